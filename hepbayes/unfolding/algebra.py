@@ -10,9 +10,9 @@ from hepbayes.arrays import Bools, Floats
 _BLOCK = 128
 
 
-def divide(numerator: ArrayLike, denominator: Floats) -> Floats:
-    """The ratio, or 0 where the denominator is not positive: what nothing feeds contributes nothing."""
-    ratio: Floats = np.divide(numerator, np.where(denominator > 0, denominator, np.inf))
+def divide(numerator: ArrayLike, denominator: Floats, least: Floats | float = 0.0) -> Floats:
+    """The ratio, or 0 where the denominator is not above `least`: what nothing feeds contributes nothing."""
+    ratio: Floats = np.divide(numerator, np.where(denominator > least, denominator, np.inf))
     return ratio
 
 
@@ -71,10 +71,11 @@ def outer(shift: Floats) -> Floats:
 
 def errors(covariance: Floats) -> Floats:
     """The square root of the diagonal, which rounding may have taken below zero."""
-    return np.sqrt(np.maximum(diagonal(covariance), 0))
+    return np.sqrt(np.maximum(covariance.diagonal(0, -2, -1), 0))
 
 
 def rms(values: Floats, errors: Floats) -> Floats:
     """The root mean square of values over errors, among the bins that have an error."""
-    counted = errors > 1e-100 * np.abs(values)
-    return np.sqrt(divide((divide(values, errors * counted) ** 2).sum(-1), counted.sum(-1, dtype=float)))
+    least = 1e-100 * np.abs(values)
+    pulls = divide(values, errors, least)
+    return np.sqrt(np.vecdot(pulls, pulls) / np.maximum((errors > least).sum(-1), 1))

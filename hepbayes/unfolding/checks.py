@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,19 +12,25 @@ from hepbayes.arrays import Floats
 from hepbayes.unfolding import chi2
 from hepbayes.unfolding.algebra import diagonal, divide, outer, product, sandwich
 from hepbayes.unfolding.problem import Model
-from hepbayes.unfolding.solution import Solution, typical_fraction
+from hepbayes.unfolding.solution import Solution, typical_fractions
 
 _TILT = 0.2  # of the stress test that is run when the user gives none, at each end
 _MOST_DROPPED = 0.01
+
+Trial = tuple[Floats, Floats]
+"""Data less the backgrounds, and the true spectrum that unfolding them should give back."""
 
 
 def checks(solution: Solution) -> dict[str, Any]:
     """The result's `checks`."""
     stress = solution.problem.stress or {"tilt": _tilted(solution)}
+    closure, *stressed = _recoveries(
+        solution, [_closure(solution), *(_stress(solution, truth) for truth in stress.values())]
+    )
     return {
         "refolding": _refolding(solution),
-        "closure": _closure(solution),
-        "stress": {name: _stress(solution, truth) for name, truth in stress.items()},
+        "closure": closure,
+        "stress": dict(zip(stress, stressed, strict=True)),
         "predictions": _predictions(solution) if solution.problem.predictions else {},
     }
 
@@ -45,7 +53,7 @@ def _refolding(solution: Solution) -> dict[str, float]:
     """The unfolding follows the data's noise in part, so `ndf` is the mean χ² that it leaves."""
     unfolder, data = solution.unfolder, solution.problem.data
     _, variances = solution.residuals(solution.stage.weights[0])
-    left = -divide(product(unfolder.events, solution.stage.derivative[0]), unfolder.purity[:, None])
+    left = product(unfolder.events, solution.stage.derivative[0]) * -unfolder.inverse_purity[:, None]
     diagonal(left)[...] += 1
     scatter = left**2 @ variances
     if data.covariance is not None:
@@ -55,21 +63,21 @@ def _refolding(solution: Solution) -> dict[str, float]:
     return chi2.verdict(solution.history[-1]["chi2"], float(ndf))
 
 
-def _closure(solution: Solution) -> dict[str, Any]:
+def _closure(solution: Solution) -> Trial:
     response = solution.problem.model.response
     measured, truth = solution.problem.closure or (
         response.migration.sum(-1) + response.fakes,
         response.generated,
     )
     scale = divide(_expected_total(solution), (measured * solution.unfolder.used).sum())
-    return _recovery(solution, scale * measured, scale * truth)
+    return scale * measured, scale * truth
 
 
-def _stress(solution: Solution, truth: Floats) -> dict[str, Any]:
+def _stress(solution: Solution, truth: Floats) -> Trial:
     model, smooth = solution.problem.model, solution.unfolder.spectrum(solution.estimator.fit.weights[0])
-    efficiency = model.response.probabilities.sum(0)
+    efficiency = model.response.efficiency
     truth = truth * divide(efficiency @ smooth, efficiency @ truth)
-    return _recovery(solution, fold(solution, model, truth) - model.background, truth)
+    return fold(solution, model, truth) - model.background, truth
 
 
 def _expected_total(solution: Solution) -> float:
@@ -80,28 +88,29 @@ def _expected_total(solution: Solution) -> float:
 def _tilted(solution: Solution) -> Floats:
     """The prior, tilted along its diagonal from corner to corner."""
     shape = solution.problem.method.shape
-    position = np.mean(np.meshgrid(*(np.linspace(-1, 1, size) for size in shape), indexing="ij"), axis=0)
+    position = reduce(np.add.outer, [np.linspace(-1, 1, size) for size in shape]) / len(shape)
     return solution.unfolder.spectrum(np.ones(1)) * np.ravel(1 + _TILT * position)
 
 
-def _recovery(solution: Solution, signal: Floats, truth: Floats) -> dict[str, Any]:
-    """How well a true spectrum comes back, in the bins that can be measured."""
-    measurable = solution.unfolder.measurable[: len(truth)]
-    unfolded, truth = map(solution.publication.values, (solution.unfold(signal), truth * measurable))
-    deviations = np.abs(unfolded - truth)
-    return {
-        "truth": truth,
-        "unfolded": unfolded,
-        "largest_deviation": float(divide(deviations, truth).max()),
-        "largest_pull": float(divide(deviations, solution.error).max()),
-    }
+def _recoveries(solution: Solution, trials: Sequence[Trial]) -> list[dict[str, Any]]:
+    """How well each true spectrum comes back, in the bins that can be measured."""
+    signals, truths = map(np.array, zip(*trials, strict=True))
+    measurable = solution.unfolder.measurable[: solution.unfolder.bins]
+    unfolded, truths = map(solution.publication.values, (solution.unfold(signals), truths * measurable))
+    deviations = np.abs(unfolded - truths)
+    relative, pulls = (divide(deviations, scale).max(-1).tolist() for scale in (truths, solution.error))
+    return [
+        {"truth": truth, "unfolded": back, "largest_deviation": deviation, "largest_pull": pull}
+        for truth, back, deviation, pull in zip(truths, unfolded, relative, pulls, strict=True)
+    ]
 
 
 def _predictions(solution: Solution) -> dict[str, Any]:
     predictions, publication = solution.problem.predictions, solution.publication
     values = publication.values(np.array(list(predictions.values())))
     # Errors are linear in the noise. Its square, of relative size σ/n, swamps the modes that they call tiny.
-    least = min(typical_fraction(solution.statistical, solution.events) ** 2, _MOST_DROPPED)
+    [relative] = typical_fractions(solution.statistical[None], solution.events[None])
+    least = min(relative**2, _MOST_DROPPED)
     unfolded = chi2.compare(solution.values - values, solution.covariance["total"], least)
     return {
         name: {"values": published, "unfolded": after, "measured": _before_unfolding(solution, events)}
@@ -114,7 +123,7 @@ def _before_unfolding(solution: Solution, events: Floats) -> dict[str, float]:
     problem, estimator, used = solution.problem, solution.estimator, solution.unfolder.used
     model, normalised = problem.model, problem.publication.normalised
     if normalised:
-        efficiency = model.response.probabilities.sum(0)
+        efficiency = model.response.efficiency
         events = events * divide(efficiency @ solution.events, efficiency @ events)
     expected, folded = fold(solution, model, events), model.response.probabilities @ events
     matrix = estimator.data_covariance(solution.stage.weights)

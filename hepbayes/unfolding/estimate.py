@@ -82,11 +82,12 @@ class Estimator:
             error = unfolder.spectrum(np.sqrt(np.maximum(self.variance_through(derivative), 0)))
             stage = Stage(count, step.weights, derivative, error, unfolder.spectrum(ideal.weights - truth))
             yield stage
-            settled |= stage.settled
             if count == (self.method.iterations or AUTO_ITERATIONS):
                 return
-            if self.method.iterations is None and settled.all():
-                return
+            if self.method.iterations is None:
+                settled |= stage.settled
+                if settled.all():
+                    return
 
     def variance_through(self, derivative: Floats) -> Floats:
         """The variance that the statistics of the data and the backgrounds give through a derivative."""

@@ -11,9 +11,9 @@ The efficiency has cancelled: it comes back with the prior, in n = prior · u.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,12 +26,11 @@ from hepbayes.unfolding.problem import Method, Model
 _REFLECTION = 0.1
 
 
-@dataclass(frozen=True, eq=False)
-class Step:
-    """One iteration: it takes `start` (u) through `fold` (f) and `ratio` (r) to `weights`, start · gain."""
+class Step(NamedTuple):
+    """One iteration: it takes `start` (u) through 1/f and `ratio` (r) to `weights`, start · gain."""
 
     start: Floats
-    fold: Floats
+    inverse_fold: Floats
     ratio: Floats
     gain: Floats
     weights: Floats
@@ -46,8 +45,8 @@ class Unfolder:
     """The iteration for one model, or for one model per toy.
 
     The causes are the true bins and then, if they count as one, the fakes. `events` is B; `prior` and
-    `generated` hold each cause's totals, and `scale` their ratio; `accepted` is Bᵀ1. The data are multiplied
-    by `purity`, which is 0 where no simulated event is reconstructed.
+    `generated` hold each cause's totals, and `scale` their ratio; `per_accepted` is 1 / Bᵀ1. The data are
+    multiplied by `purity`, which like its inverse is 0 where no simulated event is reconstructed.
     """
 
     def __init__(self, model: Model, method: Method) -> None:
@@ -71,38 +70,43 @@ class Unfolder:
         self.used: Bools = apply(events, self.scale) > 0
         self.events = events * self.scale[..., None, :]
         self.events[~self.used] = 0
-        self.accepted: Floats = self.events.sum(-2)
-        self.measurable: Bools = self.accepted > 0
+        self.per_accepted = divide(1.0, self.events.sum(-2))
+        self.measurable: Bools = self.per_accepted > 0
+        self._measurable_prior = self.prior * self.measurable
         self.purity = self.used.astype(float)
         if method.fakes_by == "purity":
             matched = response.migration.sum(-1)
             self.purity *= divide(matched, matched + response.fakes)
+        self.inverse_purity = divide(1.0, self.purity)
         self.smoother = self._smoother(method) if method.smoothing else None
 
     def fold(self, weights: Floats) -> Floats:
         """The data that these weights predict, fakes included and backgrounds not."""
-        return divide(apply(self.events, weights), self.purity)
+        return apply(self.events, weights) * self.inverse_purity
 
-    def scaled_prior(self, signal: Floats) -> Floats:
-        """The weights at which the prior's fold has the same total as `signal`."""
-        ones = np.ones(self.events.shape[-1])
-        return ones * divide((signal * self.used).sum(-1), self.fold(ones).sum(-1))[..., None]
+    @cached_property
+    def prior_fold(self) -> Floats:
+        return self.fold(np.ones(self.events.shape[-1]))
+
+    def level(self, signal: Floats) -> Floats:
+        """The one weight for all causes at which the prior's fold has the same total as `signal`."""
+        return divide(np.vecdot(signal, self.used), self.prior_fold.sum(-1))[..., None]
 
     def spectrum(self, weights: Floats) -> Floats:
         """Events per true bin."""
-        return (self.prior * self.measurable * weights)[..., : self.bins] + 0.0  # never −0
+        return (self._measurable_prior * weights)[..., : self.bins] + 0.0  # never −0
 
     def steps(self, signal: Floats) -> Iterator[Step]:
         """Iterate without end on the data less the backgrounds."""
         signal = signal * self.purity
         start = np.ones((*signal.shape[:-1], self.events.shape[-1]))
+        # A fold that has all but underflowed would overflow the ratio and its derivative.
+        negligible = 1e-100 * np.abs(signal).max(-1, keepdims=True)
         while True:
-            fold = apply(self.events, start)
-            # A fold that has all but underflowed would overflow the ratio and its derivative.
-            fold[fold < 1e-100 * fold.max(-1, keepdims=True)] = 0
-            ratio = divide(signal, fold)
-            gain = divide(apply(self.events.mT, ratio), self.accepted)
-            step = Step(start, fold, ratio, gain, start * gain)
+            inverse_fold = divide(1.0, apply(self.events, start), negligible)
+            ratio = signal * inverse_fold
+            gain = apply(self.events.mT, ratio) * self.per_accepted
+            step = Step(start, inverse_fold, ratio, gain, start * gain)
             yield step
             start = self.next_start(step.weights)
 
@@ -129,15 +133,15 @@ class Unfolder:
         """
         by_data: Floats | None = None
         for step in steps:
-            inverse_fold = divide(1.0, step.fold)
+            direct = self.purity * step.inverse_fold
             if by_data is None:
-                after = self.events.mT * (self.purity * inverse_fold)[..., None, :]
+                after = self.events.mT * direct[..., None, :]
             else:
                 of_ratio = product(self.events, by_data)
-                of_ratio *= -(step.ratio * inverse_fold)[..., None]
-                diagonal(of_ratio)[...] += self.purity * inverse_fold
+                of_ratio *= -(step.ratio * step.inverse_fold)[..., None]
+                diagonal(of_ratio)[...] += direct
                 after = product(self.events.mT, of_ratio)
-            after *= divide(step.start, self.accepted)[..., None]
+            after *= (step.start * self.per_accepted)[..., None]
             if by_data is not None:
                 after += step.gain[..., None] * by_data
             yield after

@@ -38,8 +38,9 @@ def data_of(histogram: Histogram, covariance: Any, side: Side) -> Data:
 
 def is_weighted(histogram: Histogram) -> bool:
     """Do its variances differ from a Poisson count's?"""
-    exact = histogram.statistics is Statistics.EXACT
-    return not (exact or np.allclose(histogram.variances, histogram.values, rtol=1e-5, atol=0))
+    if histogram.statistics in (Statistics.EXACT, Statistics.COUNTS):
+        return False
+    return not np.allclose(histogram.variances, histogram.values, rtol=1e-5, atol=0)
 
 
 def replicas_of(source: Any, side: Side) -> dict[str, Floats]:

@@ -43,6 +43,11 @@ class Response:
         return divide(self.migration, self.generated[..., None, :])
 
     @cached_property
+    def efficiency(self) -> Floats:
+        total: Floats = self.probabilities.sum(-2)
+        return total
+
+    @cached_property
     def exact(self) -> bool:
         return not (self.migration_variance.any() or self.misses_variance.any() or self.fakes_variance.any())
 

@@ -33,20 +33,20 @@ class Publication:
 
     def values(self, events: Floats) -> Floats:
         inside = self.inside(events)
-        return inside * self._factor(inside)
+        return inside.copy() if self._in_events else inside * self._factor(inside)
 
     def covariance(self, covariance: Floats, events: Floats) -> Floats:
         """Propagate a covariance of `events`. Normalising takes out all that moves the total."""
         inside = self.inside(events)
         covariance = self.inside(self.inside(covariance).mT).mT
+        if self._in_events:
+            return covariance
         if self.normalised:
             shares = divide(inside, inside.sum(-1, keepdims=True))
             with_total = covariance.sum(-1)
             with_total = with_total - shares * with_total.sum(-1, keepdims=True) / 2
             taken_out = shares[..., :, None] * with_total[..., None, :]
             covariance = covariance - (taken_out + taken_out.mT)
-        elif self.widths is None and self.luminosity is None:
-            return covariance
         factor = self._factor(inside)
         return covariance * (factor[..., :, None] * factor[..., None, :])
 
@@ -61,6 +61,10 @@ class Publication:
             "luminosity": self.luminosity,
             "normalised": self.normalised,
         }
+
+    @property
+    def _in_events(self) -> bool:
+        return self.widths is None and self.luminosity is None and not self.normalised
 
     def _factor(self, events: Floats) -> Floats:
         total = events.sum(-1, keepdims=True) if self.normalised else np.full(1, self.luminosity or 1.0)

@@ -10,7 +10,7 @@ import numpy as np
 from hepbayes.arrays import Floats
 from hepbayes.unfolding.algebra import diagonal, divide, outer
 from hepbayes.unfolding.iteration import Unfolder
-from hepbayes.unfolding.smooth_fit import SmoothFit
+from hepbayes.unfolding.smooth_fit import SmoothFit, spread_of
 
 # The next two were set with ensembles like those of benchmarks/unfold_coverage.py.
 # The fit expects fine structure everywhere, and a real spectrum has it in a few places. So of the fast waves'
@@ -31,7 +31,7 @@ class Bias:
         nudged = fit.weights * (1 + _NUDGE * np.vstack([0 * fit.weights[:1], fit.waves.values.T])[:, None])
         biases = unfolder.unfold(unfolder.fold(nudged), iterations) - unfolder.spectrum(nudged)
         self.values: Floats = biases[0]
-        self._by_wave = np.moveaxis((biases[1:] - biases[0]) / _NUDGE, 0, -1)
+        self._by_wave = (biases[1:] - biases[0]).transpose(1, 2, 0) / _NUDGE
 
     def covariance(self, statistical: Floats) -> Floats:
         """The component that, with these statistical errors, makes ±1σ cover the truth 68% of the time.
@@ -40,7 +40,7 @@ class Bias:
         so from there on the total error becomes |b| + 0.475 σ.
         """
         shares = np.where(self._fit.waves.broad, 1.0, _FINE_SHARE)
-        spread = self._by_wave @ self._fit.spread(self._fit.sizes) * shares
+        spread = self._by_wave @ spread_of(self._fit.information, self._fit.sizes) * shares
         scatter = np.sqrt(statistical**2 + (spread**2).sum(-1))
         size = np.abs(self.values)
         half_width = size + scatter * np.interp(divide(size, scatter), *_margins())
@@ -52,10 +52,11 @@ class Bias:
     def hidden(self) -> tuple[Floats, Floats]:
         """The biases that the data would not show: of a broad change of the spectrum, and of more fakes."""
         waves = self._fit.waves
-        sizes = np.broadcast_to(_PLAUSIBLE_CHANGE * waves.broad, self._fit.sizes.shape)
-        modes = self._by_wave @ self._fit.spread(sizes)
-        of_spectrum, of_fakes = np.split(modes, [modes.shape[-1] - waves.fakes], axis=-1)
-        return np.linalg.norm(of_spectrum, axis=-1), np.linalg.norm(of_fakes, axis=-1)
+        information = self._fit.information[:, waves.broad][:, :, waves.broad]
+        sizes = np.full(information.shape[-1], _PLAUSIBLE_CHANGE)
+        squares = (self._by_wave[..., waves.broad] @ spread_of(information, sizes)) ** 2
+        split = len(sizes) - waves.fakes
+        return np.sqrt(squares[..., :split].sum(-1)), np.sqrt(squares[..., split:].sum(-1))
 
 
 @cache

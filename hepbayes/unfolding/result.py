@@ -101,7 +101,7 @@ def _response(solution: Solution) -> dict[str, Any]:
         staying = diagonal(response.migration)
         purity, stability = (inside(divide(staying, response.migration.sum(axis))) for axis in (1, 0))
     return {
-        "efficiency": inside(response.probabilities.sum(0)),
+        "efficiency": inside(response.efficiency),
         "purity": purity,
         "stability": stability,
         "prior_share": inside(np.clip(1 - recovered, 0, 1)),

@@ -105,7 +105,7 @@ class Simulation:
                 else "the efficiency is 1 in"
             )
             yield f"Without --truth or --misses, {effect} {name}."
-        if self.holds == "probabilities" and (best := response.probabilities.sum(0).max()) < _ODD_EFFICIENCY:
+        if self.holds == "probabilities" and (best := response.efficiency.max()) < _ODD_EFFICIENCY:
             yield (
                 f"{name} is taken as probabilities, with an efficiency of at most {best:.2g}. "
                 "If it holds events of small weight, add --response-holds events."

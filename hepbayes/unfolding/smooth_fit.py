@@ -43,13 +43,14 @@ class SmoothFit:
     information: Floats
     sizes: Floats
 
-    def spread(self, sizes: Floats) -> Floats:
-        """A root [toy, wave, mode] of the amplitudes' posterior covariance, for priors of these sizes.
 
-        It is triangular: a mode moves its own wave, and the slower ones as they must follow.
-        """
-        root = np.linalg.cholesky(_precision(self.information, sizes))
-        return sizes[..., None] * np.linalg.inv(root).mT
+def spread_of(information: Floats, sizes: Floats) -> Floats:
+    """A root [toy, wave, mode] of the amplitudes' posterior covariance, for priors of these sizes.
+
+    It is triangular: a mode moves its own wave, and the slower ones as they must follow.
+    """
+    root = np.linalg.cholesky(_precision(information, sizes))
+    return sizes[..., None] * np.linalg.inv(root).mT
 
 
 def expected_variance(unfolder: Unfolder, data: Data, expected: Floats) -> Floats:
@@ -60,13 +61,14 @@ def expected_variance(unfolder: Unfolder, data: Data, expected: Floats) -> Float
 def simulation_variance(unfolder: Unfolder, weights: Floats) -> Floats:
     """The variance that the statistics of the response and the backgrounds give a fold."""
     response = apply(unfolder.variance, (unfolder.scale * weights) ** 2)
-    return divide(response, unfolder.purity**2) + unfolder.model.background_variance
+    return response * unfolder.inverse_purity**2 + unfolder.model.background_variance
 
 
 def smooth_fit(unfolder: Unfolder, data: Data, shape: tuple[int, ...]) -> SmoothFit:
     """Fit each toy by Fisher scoring, starting from a few iterations of the unfolding itself."""
     waves = waves_for(shape, unfolder.fakes_are_cause)
-    signal, level = _signal(unfolder, data)
+    signal = _signal(unfolder, data)
+    level = unfolder.level(signal)
     logs = _first_guess(unfolder, data, signal, level)
     moving = np.ones((len(signal), 1), dtype=bool)
     information = np.zeros(())
@@ -76,7 +78,7 @@ def smooth_fit(unfolder: Unfolder, data: Data, shape: tuple[int, ...]) -> Smooth
         variance = expected_variance(unfolder, data, expected) + simulation_variance(unfolder, weights)
         whiten = divide(unfolder.used, np.sqrt(variance))
         design = unfolder.events @ (weights[..., None] * waves.values)
-        design *= divide(whiten, unfolder.purity)[..., None]
+        design *= (whiten * unfolder.inverse_purity)[..., None]
         information = np.where(moving[..., None], design.mT @ design, information)
         score = apply(design.mT, whiten * (signal - expected + unfolder.fold(weights * logs)))
         if count < _CHOICES:
@@ -95,23 +97,22 @@ def smooth_fit(unfolder: Unfolder, data: Data, shape: tuple[int, ...]) -> Smooth
 
 def _first_guess(unfolder: Unfolder, data: Data, signal: Floats, level: Floats) -> Floats:
     """The logarithms of the weights over `level`. Up to half an event in each bin keeps them finite."""
-    cushion = np.minimum(data.weight / 2, level * unfolder.fold(np.ones(unfolder.events.shape[-1])))
+    cushion = np.minimum(data.weight / 2, level * unfolder.prior_fold)
     weights = unfolder.last_step(np.maximum(signal, 0) + cushion, 3).weights
     return np.log(np.maximum(np.where(unfolder.measurable, divide(weights, level), 1), 1e-12))
 
 
-def _signal(unfolder: Unfolder, data: Data) -> tuple[Floats, Floats]:
-    """The data less the backgrounds, and their total over the prior's.
+def _signal(unfolder: Unfolder, data: Data) -> Floats:
+    """The data less the backgrounds.
 
     A total within its error of zero is topped up to that, so that even no events at all have an error.
     """
     signal = (data.values - unfolder.model.background) * unfolder.used
-    prior = unfolder.fold(np.ones(unfolder.events.shape[-1]))
+    prior = unfolder.prior_fold
     shares = divide(prior, prior.sum(-1, keepdims=True))
     variance = expected_variance(unfolder, data, shares * data.weight) + unfolder.model.background_variance
     total, least = signal.sum(-1, keepdims=True), np.sqrt((variance * unfolder.used).sum(-1, keepdims=True))
-    topped_up = np.maximum(total, least)
-    return signal + (topped_up - total) * shares, divide(topped_up, prior.sum(-1, keepdims=True))
+    return signal + np.maximum(least - total, 0) * shares
 
 
 def _precision(information: Floats, sizes: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from statistics import median
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from hepbayes.arrays import Floats
 from hepbayes.unfolding.algebra import divide, errors, outer, rms
-from hepbayes.unfolding.estimate import Estimator, Stage, combined_error
+from hepbayes.unfolding.estimate import Estimator, combined_error
 from hepbayes.unfolding.iteration import Unfolder
 from hepbayes.unfolding.problem import Model, Problem
 from hepbayes.unfolding.smooth_fit import simulation_variance
@@ -22,13 +23,14 @@ class Solution:
         self.problem, self.publication = problem, problem.publication
         self.estimator = estimator = Estimator(problem.model, problem.data, problem.method)
         self.unfolder = unfolder = estimator.unfolder
-        self.prior = previous = unfolder.spectrum(unfolder.scaled_prior(estimator.signal))[0]
-        self.history: list[dict[str, Any]] = []
+        self.prior = unfolder.spectrum(unfolder.level(estimator.signal))[0]
+        # Of all but the last stage only the vectors are kept: a derivative is a whole matrix.
+        vectors = []
         for self.stage in estimator.stages():
-            self.history.append(self._history_entry(self.stage, previous))
-            previous = unfolder.spectrum(self.stage.weights[0])
+            vectors.append((self.stage.weights[0], self.stage.error[0], self.stage.bias[0]))
+        self.history = self._history(*map(np.array, zip(*vectors, strict=True)))
         self.iterations = self.stage.iteration
-        self._iterated = previous
+        self._iterated = unfolder.spectrum(self.stage.weights[0])
 
         events, components = estimator.estimate(self.iterations, self.stage.derivative)
         self.events = events[0]
@@ -77,22 +79,26 @@ class Solution:
             for each in models
         ]
 
-    def _history_entry(self, stage: Stage, previous: Floats) -> dict[str, Any]:
-        events, error, bias = self.unfolder.spectrum(stage.weights[0]), stage.error[0], stage.bias[0]
-        residuals, variances = self.residuals(stage.weights[0])
-        return {
-            "iteration": stage.iteration,
+    def _history(self, weights: Floats, error: Floats, bias: Floats) -> list[dict[str, Any]]:
+        """An entry for each iteration, from arrays with a row for each."""
+        events = self.unfolder.spectrum(weights)
+        residuals, variances = self.residuals(weights)
+        columns: dict[str, Iterable[Any]] = {
+            "iteration": range(1, len(events) + 1),
             "unfolded": self.publication.values(events),
-            "change": float(rms(events - previous, error)),
-            "error": typical_fraction(error, events),
-            "bias": typical_fraction(bias, events),
-            "bias_over_error": float(rms(bias, error)),
-            "chi2": float(divide(residuals**2, variances).sum()),
+            "change": rms(events - np.vstack([self.prior, events[:-1]]), error).tolist(),
+            "error": typical_fractions(error, events),
+            "bias": typical_fractions(bias, events),
+            "bias_over_error": rms(bias, error).tolist(),
+            "chi2": divide(residuals**2, variances).sum(-1).tolist(),
         }
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def typical_fraction(sizes: Floats, events: Floats) -> float:
-    """The median of |size| / content, over the filled bins."""
-    filled = events > 1e-30 * np.abs(sizes)
+def typical_fractions(sizes: Floats, events: Floats) -> list[float]:
+    """For each row, the median of |size| / content over the filled bins."""
+    sizes = np.abs(sizes)
+    least = 1e-30 * sizes
+    rows = zip(divide(sizes, events, least), events > least, strict=True)
     # numpy.median would import numpy.ma, which takes longer than a small unfolding.
-    return float(median((np.abs(sizes[filled]) / events[filled]).tolist() or [0]))
+    return [median(fractions[filled].tolist() or [0.0]) for fractions, filled in rows]

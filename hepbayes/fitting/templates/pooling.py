@@ -29,7 +29,7 @@ SHARED, BIASED = 0.4, 2.5
 UNRELATED = 0.2
 # Morphing is slower and less smooth. It is not tried while the squared error is within the first factor of
 # the templates' own noise, and must bring that error down by the second.
-GOOD_ENOUGH, CLEARLY_BETTER = 1.4, 0.8
+GOOD_ENOUGH, CLEARLY_BETTER = 1.5, 0.8
 # Templates within this Hellinger distance (of √2 at most) leave no room for a peak between them.
 OVERLAPPING = 0.9
 # This resolves a peak that moves by 200 times its width in one grid step.

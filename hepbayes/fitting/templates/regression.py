@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from hepbayes.arrays import Floats, Ints
 # Targets are taken this many at a time, with only the grid points within so many bandwidths of them.
 BLOCK = 128
 REACH = 8.0
+
+# Some of the targets, the grid points in their reach, and the weights [target, point].
+Block = tuple[Ints, slice, Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +51,13 @@ class Regression:
         middles = (self.grid[1:] + self.grid[:-1]) / 2
         return max(float(np.abs(weights).sum(1).max()) for _, _, weights in self._blocks(middles, omit=False))
 
-    def _blocks(self, targets: Floats, omit: bool) -> Iterator[tuple[Ints, slice, Floats]]:
+    def _blocks(self, targets: Floats, omit: bool) -> Iterable[Block]:
+        if max(len(self.grid), len(targets)) > BLOCK:
+            return self._each_block(targets, omit)
+        arrays = (np.asarray(array, float).tobytes() for array in (self.grid, self.precision, targets))
+        return _remembered(*arrays, self.degree, self.bandwidth, omit)
+
+    def _each_block(self, targets: Floats, omit: bool) -> Iterator[Block]:
         left, fraction = locate(self.grid, targets)
         position, reach = left + fraction, REACH * (self.bandwidth or 1)
         order = np.argsort(position)
@@ -63,6 +73,15 @@ class Regression:
             step = np.diff(self.grid)[left[rows], None]
             degree = min(self.degree, len(self.grid) - 1 - omit)
             yield rows, points, _fit_weights((self.grid[points] - targets[rows, None]) / step, kernel, degree)
+
+
+@lru_cache(maxsize=32)
+def _remembered(
+    grid: bytes, precision: bytes, targets: bytes, degree: int, bandwidth: float | None, omit: bool
+) -> list[Block]:
+    """The weights don't depend on the values, so every toy and every channel asks for the same ones."""
+    regression = Regression(np.frombuffer(grid), np.frombuffer(precision), degree, bandwidth)
+    return list(regression._each_block(np.frombuffer(targets), omit))
 
 
 def _fit_weights(offsets: Floats, kernel: Floats, degree: int) -> Floats:

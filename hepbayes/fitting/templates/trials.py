@@ -56,7 +56,10 @@ class Trials:
         """Widen the bandwidth for as long as it helps."""
         family = self._family
         best = self._run(shapes, family.interpolation)
-        precision = np.minimum(family.events / family.events.min(), 1e4)
+        # In half octaves, samples of the same size weigh the same, whatever their Poisson noise.
+        octaves = np.log2(family.events)
+        octaves = (2 * (octaves - octaves.mean())).round() / 2
+        precision = np.minimum(2 ** (octaves - octaves.min()), 1e4)
         for bandwidth in () if family.exact else BANDWIDTHS:
             trial = self._run(shapes, replace(family.interpolation, precision=precision, bandwidth=bandwidth))
             best = min(best, trial, key=lambda t: t.error)

@@ -88,7 +88,7 @@ def test_sources_of_one_scale_have_the_dirichlet_multinomial_covariance():
 
 def test_the_surrogate_follows_a_negative_binomial():
     mean, counts = np.linspace(3.0, 30.0, 10), np.array([[0.0], [4.0], [25.0]])
-    found = surrogate.log_probability(counts, mean, 0.5 * mean)
+    found = surrogate.Surrogate(counts, mean, 0.5 * mean).log_probability()
     difference = found - stats.nbinom.logpmf(counts, 2 * mean, 1 / 1.5)
     assert np.ptp(difference, axis=1).max() < 3e-4
 
@@ -98,7 +98,7 @@ def test_the_series_is_within_its_own_error_of_the_exact_likelihood():
     counts, x = np.floor(10 ** rng.uniform(-1, 5, 3000)), 10 ** rng.uniform(-4, 1, (3, 3000))
     contents = (counts + 0.3) * 10 ** rng.uniform(-3, 0.2, x.shape)
     ratio, error = series.log_ratio(counts[None], contents[None], x[None])
-    found = surrogate.log_probability(counts, contents.sum(0), (contents * x).sum(0)) + ratio[0]
+    found = surrogate.Surrogate(counts, contents.sum(0), (contents * x).sum(0)).log_probability() + ratio[0]
     trusted = error[0] < 3e-4
     assert trusted.sum() > 500
     assert np.abs(found - bin_posterior(counts, contents / x, x).log_probability)[trusted].max() < 1e-3

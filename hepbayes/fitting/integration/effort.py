@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hepbayes.arrays import Bools, Floats, Ints
+from hepbayes.fitting.integration.newton import Maximum
 from hepbayes.fitting.integration.points import FULL_ROUND
 from hepbayes.fitting.model.models import Models
 
@@ -58,11 +59,11 @@ class Effort:
         gap: Floats = np.fmax(self.best[fits], -1e300) - log_mass - doubt
         return gap
 
-    def hardly_count(self, which: Ints, log_evidence: Floats) -> Bools:
+    def hardly_count(self, which: Ints, mode: Maximum) -> Bools:
         """The models for which, by a first estimate, the cheapest rule may do whatever their shape."""
         if self.each_model:
             return np.zeros(len(which), bool)
-        fits, log_mass = self.fits[which], log_evidence + self.log_prior[which]
+        fits, log_mass = self.fits[which], mode.log_mass + self.log_prior[which]
         best = np.full(len(self.best), -np.inf)
         np.maximum.at(best, fits, log_mass)
         remote: Bools = log_mass < best[fits] - 2 * IMPROBABLE

@@ -145,7 +145,7 @@ def _integrate_new(joints: Sequence[Joint], assembler: Assembler, map: Map, each
         # Integrals can't tell which models this procedure will neglect, so none competes with another.
         rivals, best = np.arange(len(fits)), np.full(len(fits), -np.inf)
 
-    size = int(np.clip(TASK_SIZE // sum(channel.mean[0].size for channel in models.channels), 1, MOST_MODELS))
+    size = min(max(TASK_SIZE // sum(channel.mean[0].size for channel in models.channels), 1), MOST_MODELS)
     if len(joints) > 1:
         # Toys are shared among the workers already.
         size *= 4

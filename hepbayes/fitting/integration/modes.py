@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from hepbayes.arrays import Floats, Ints
 from hepbayes.fitting.integration.coordinates import Coordinates, guess
 from hepbayes.fitting.integration.newton import Maximum, maximise
 from hepbayes.fitting.integration.proposal import Proposal, triangular
-from hepbayes.fitting.likelihood import surrogate
+from hepbayes.fitting.likelihood.surrogate import Surrogate
 from hepbayes.fitting.model.channels import LEAST
 from hepbayes.fitting.model.models import Models
 
@@ -34,41 +35,53 @@ def climb(models: Models, coordinates: Coordinates, centre: Floats, scale: Float
     return maximise(log_posterior, centre, scale, tolerance=0.3)
 
 
-def cover(models: Models, coordinates: Coordinates, scale: Floats, first: Maximum, exact: bool) -> Proposal:
-    """A proposal with a part on every mode that matters.
+def cover(
+    models: Models, coordinates: Coordinates, scale: Floats, first: Maximum, exact: bool
+) -> Iterator[tuple[Ints, Proposal]]:
+    """Proposals with a part on every mode that matters: for the models with one mode, and for the others."""
+    several = _several_modes(models, coordinates, scale, first, exact)
+    if single := [model for model in range(len(models)) if model not in several]:
+        yield np.array(single), _widened(first.centre[single, None], first.axes[single, None])
+    if several:
+        centres, _, axes = map(np.array, zip(*several.values(), strict=True))
+        yield np.array(list(several)), _widened(centres, axes)
+
+
+def _widened(centres: Floats, axes: Floats) -> Proposal:
+    """A deviation's error comes from the tails, so the best proposal is wider than Laplace's approximation.
+
+    Each coordinate then wastes some points, so that many can afford only a little.
+    """
+    return triangular(centres, axes * (1 + 2 / (axes.shape[-1] + 4)))
+
+
+def _several_modes(
+    models: Models, coordinates: Coordinates, scale: Floats, first: Maximum, exact: bool
+) -> dict[int, Maximum]:
+    """The modes of each model that has more than one, repeated until they are MOST_MODES.
 
     With exact templates there is one mode. More arise where sources compete for events that none of them
     predicts, so where the first leaves such a bin, each source in turn is given most of the events.
     """
     layout = models.layout
     rivals = [place for place, index in enumerate(layout.varied) if layout.strengths[index].prior.is_loose]
-    single = triangular(first.centre[:, None], first.axes[:, None])
-    if not rivals:
-        return single
     points = coordinates.to_points(first.centre[..., None])[0]
-    strained = np.flatnonzero(_strain(models, points) > STRAINED)
-    if not len(strained):
-        return single
+    if not rivals or not len(strained := np.flatnonzero(_strain(models, points) > STRAINED)):
+        return {}
 
     copies = np.repeat(strained, len(rivals))
     coordinates = coordinates[copies]
     starts = _lopsided(models[copies], coordinates, points[copies], rivals)
     others = climb(models[copies], coordinates, starts, scale[copies], exact)
-    found = Maximum(
-        *(
-            np.concatenate([own[strained, None], rest.reshape(len(strained), -1, *own.shape[1:])], axis=1)
-            for own, rest in zip(first, others, strict=True)
-        )
+    found = (
+        np.concatenate([own[strained, None], rest.reshape(len(strained), -1, *own.shape[1:])], axis=1)
+        for own, rest in zip(first, others, strict=True)
     )
-    chosen = [_distinct(Maximum(*modes)) for modes in zip(*found, strict=True)]
-    parts = 1 if max(map(len, chosen)) == 1 else MOST_MODES
-    centres, axes = np.repeat(first.centre[:, None], parts, 1), np.repeat(first.axes[:, None], parts, 1)
-    for row, (model, modes) in enumerate(zip(strained, chosen, strict=True)):
-        centres[model], axes[model] = (
-            found.centre[row, np.resize(modes, parts)],
-            found.axes[row, np.resize(modes, parts)],
-        )
-    return triangular(centres, axes)
+    return {
+        model: modes.of(np.resize(distinct, MOST_MODES))
+        for model, modes in zip(strained.tolist(), map(Maximum, *found), strict=True)
+        if len(distinct := _distinct(modes)) > 1
+    }
 
 
 def _strain(models: Models, points: Floats) -> Floats:
@@ -78,7 +91,7 @@ def _strain(models: Models, points: Floats) -> Floats:
     for channel, factors in zip(models.channels, state.factors, strict=True):
         contents = channel.contents(state.basis)[..., 0] * factors
         mean, excess = contents.sum(1), (contents * channel.scale * factors).sum(1)
-        deviance = surrogate.half_deviance(channel.counts, mean, surrogate.shape_of(mean, excess))
+        deviance = Surrogate(channel.counts, mean, excess).half_deviance()
         worst = np.maximum(worst, (deviance * (channel.counts > mean)).max(1))
     return worst
 

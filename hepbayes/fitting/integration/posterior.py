@@ -6,6 +6,7 @@ each larger than the last and drawn from a proposal adapted to it.
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import NamedTuple
@@ -78,7 +79,7 @@ class _Batch:
 
     def __getitem__(self, rows: Ints) -> _Batch:
         if len(rows) == len(self.which):
-            return replace(self)
+            return copy(self)
         pooled = self.pooled and (self.pooled[0][rows], self.pooled[1][rows])
         parts = self.which[rows], self.models[rows], self.coordinates[rows], self.mixture[rows]
         return _Batch(*parts, self.exact, self.evaluations, self.seconds, pooled)
@@ -118,15 +119,15 @@ class _Integration:
         )
         rest = np.ones(len(which), bool)
         clear = start.clearance > CLEAR
-        if not exact and len(rows := np.flatnonzero(clear | self.effort.hardly_count(which, mode.log_mass))):
-            pairs = self.effort.pairs(models, start.clearance[clear].min(initial=np.inf))
-            rest[rows] = ~self.nearly_normal(batch[rows], pairs)
+        for chosen in () if exact else (clear, ~clear & self.effort.hardly_count(which, mode)):
+            if len(rows := np.flatnonzero(chosen)):
+                clearance = start.clearance[clear & chosen].min(initial=np.inf)
+                rest[rows] = ~self.nearly_normal(batch[rows], self.effort.pairs(models, clearance))
         if len(rows := np.flatnonzero(rest)):
             batch = batch[rows]
-            batch.mixture = modes.cover(
-                batch.models, batch.coordinates, start.scale[rows], mode.of(rows), exact
-            )
-            self.rounds(batch, self.effort.first_round(models, exact), 0)
+            covers = modes.cover(batch.models, batch.coordinates, start.scale[rows], mode.of(rows), exact)
+            for some, mixture in covers:
+                self.rounds(replace(batch[some], mixture=mixture), self.effort.first_round(models, exact), 0)
 
     def nearly_normal(self, batch: _Batch, pairs: int, retry: bool = True) -> Bools:
         """Correct Laplace's approximation on points with exact low moments. Returns where that was enough."""

@@ -193,11 +193,7 @@ def moments(cloud: Cloud, replicates: int, nearly_normal: bool) -> Moments:
         noise[:, 1 : quantities + 1] += replicates * ((sums[3] - 3 * sums[1]) / 12).var(2, ddof=1)
         quantiles = marginals.from_moments(mean, variance * inverse, sums[3].sum(2))
     else:
-        quantiles = marginals.from_sample(deviation, weights)
-        if size < 4096:
-            quantiles = np.where(
-                cloud.efficiency[:, None, None] > 0.8, marginals.smoothed(quantiles), quantiles
-            )
+        quantiles = marginals.smoothed(marginals.from_sample(deviation, weights), size, cloud.efficiency)
         quantiles = mean[..., None] + quantiles * varies[..., None]
     covariance = covariance * varies[:, None] * varies[:, :, None]
     return Moments(cloud.log_evidence, mean, covariance, quantiles, noise)

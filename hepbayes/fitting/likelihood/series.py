@@ -5,29 +5,29 @@ the right c_1 and c_2. A factor (z − 1)^k is the kth backward difference of it
 lacks of c_3 and c_4 corrects it in closed form, and the second of those terms estimates what is left.
 """
 
+from itertools import accumulate
+
 import numpy as np
 
 from hepbayes.arrays import Floats
-from hepbayes.fitting.likelihood import surrogate
 
 
 def log_ratio(counts: Floats, contents: Floats, x: Floats) -> tuple[Floats, Floats]:
-    """log P(D) less `surrogate.log_probability`, and the size of its error. Sources are on axis 1."""
+    """log P(D) less the surrogate's, and the size of its error. Sources are on axis 1."""
     cumulants = [contents.sum(1)]
     for _ in range(3):
         contents = contents * x
         cumulants.append(contents.sum(1))
     mean, excess, third, fourth = cumulants
-    scale, shape = excess / mean, surrogate.shape_of(mean, excess)
+    scale = excess / mean
+    shape = mean / scale
     # P(D − k) / P(D) for k = 1 to 4. No difference is defined below a count that is not whole.
-    ratios = [np.ones_like(mean)]
-    for k in range(4):
-        below = np.maximum(counts - k, 0.0) * (1 + scale) / (mean + scale * np.maximum(counts - k - 1, 0.0))
-        ratios.append(ratios[-1] * np.minimum(below, 1e30))
-    _, one, two, three, four = ratios
-    first = (third - excess * scale) / 3 * (three - 3 * two + 3 * one - 1)
+    fewer = np.maximum(counts - np.arange(5.0).reshape(-1, *[1] * mean.ndim), 0.0)
+    steps = np.minimum(fewer[:-1] * (1 + scale) / (mean + scale * fewer[1:]), 1e30)
+    one, two, three, four = accumulate(steps, np.multiply)
+    first = (third - excess * scale) / 3 * (three + 3 * (one - two) - 1)
     lacking = (fourth - excess * scale**2) / 4
-    second = lacking * (four - 4 * three + 6 * two - 4 * one + 1)
+    second = lacking * (four - 4 * (three + one) + 6 * two + 1)
     # The fourth difference may vanish by accident, so its typical size counts too.
     error = np.abs(second) + 3 * np.abs(lacking) / (1 + mean + excess) ** 2 + first * first
     error += np.abs(first) * ((counts < 4) & (counts % 1 > 0))

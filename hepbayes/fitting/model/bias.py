@@ -15,7 +15,6 @@ import numpy as np
 
 from hepbayes.arrays import Floats
 from hepbayes.fitting.model.models import Models
-from hepbayes.fitting.model.rough import rough_fit
 
 # A shift of fewer σ is left alone: it is estimated from the data, so removing it would add scatter.
 TOLERATED = 0.3
@@ -31,19 +30,20 @@ def remove_bias(models: Models) -> Models:
     layout = models.layout
     if not layout.varied or len(layout.strengths) < 2 or models.widths.max() < 1e-6:
         return models
-    fit = rough_fit(models)
+    fit = models.rough
     contents = fit.shapes * fit.values[..., None]
     excess = fit.variances * fit.values[..., None] ** 2
     slope = mean_slope(contents, excess)[:, layout.varied] / fit.values[:, layout.varied]
-    shift = _shift(fit.information + np.diag(fit.prior_width**-2), slope)
-    size = np.sqrt(np.maximum(np.vecdot(shift[..., 0], slope), 0))
-    if size.max() > TOLERATED:
-        part = (1 - (TOLERATED / np.maximum(size, TOLERATED)) ** 2)[:, None, None]
-        spurious = part * shift.mT @ fit.shapes[:, layout.varied]
-        # Each template takes its share of the bin's variance.
-        log_tilt = spurious * excess / (contents * excess.sum(1, keepdims=True) + 1e-300)
-        _tilt(models, np.exp(np.clip(log_tilt, -1, 1)))
-    return replace(models, bias=size)
+    shift = _shift(fit.information(), slope)
+    size = models.bias[...] = np.sqrt(np.maximum(np.vecdot(shift[..., 0], slope), 0))
+    if size.max() <= TOLERATED:
+        return models
+    part = (1 - (TOLERATED / np.maximum(size, TOLERATED)) ** 2)[:, None, None]
+    spurious = part * shift.mT @ fit.own
+    # Each template takes its share of the bin's variance.
+    log_tilt = spurious * excess / (contents * excess.sum(1, keepdims=True) + 1e-300)
+    _tilt(models, np.exp(log_tilt.clip(-1, 1)))
+    return replace(models)  # without the rough fit of the old templates
 
 
 def mean_slope(contents: Floats, excess: Floats) -> Floats:
@@ -71,10 +71,11 @@ def _shift(information: Floats, slope: Floats) -> Floats:
     The bounds and the priors then decide the fit, and a correction would only add scatter.
     """
     unit = 1 / np.sqrt(np.einsum("mjj->mj", information) + 1e-300)[..., None]
-    correlations = information * unit * unit.mT + 1e-9 * np.eye(slope.shape[1])
-    distinct = np.linalg.eigvalsh(correlations)[:, :1, None] ** 4
+    precisions, modes = np.linalg.eigh(information * unit * unit.mT)
+    precisions = precisions[..., None] + 1e-9
+    distinct = precisions[:, :1] ** 4
     fade = distinct / (distinct + LOOK_ALIKE**4)
-    shift: Floats = fade * unit * np.linalg.solve(correlations, unit * slope[..., None])
+    shift: Floats = fade * unit * (modes @ (modes.mT @ (unit * slope[..., None]) / precisions))
     return shift
 
 

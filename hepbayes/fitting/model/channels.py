@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hepbayes.arrays import Floats, Ints
-from hepbayes.fitting.likelihood import series, surrogate
+from hepbayes.fitting.likelihood import series
 from hepbayes.fitting.likelihood.exact import bin_posterior
+from hepbayes.fitting.likelihood.surrogate import Surrogate
 from hepbayes.fitting.model import nuisances
 
 # Numbers per temporary array: enough to hide Python's overhead, few enough to stay in the processor's cache.
@@ -113,18 +114,19 @@ class ChannelModel:
         log_likelihood, pulled, shared = _zeros(models, terms * moments, points)
         grown = np.zeros_like(pulled)
         for bins in self.slices(models * max(points, terms * terms * (moments and terms <= MANY_TERMS))):
-            counts, variance = self.counts[:, bins, None], self.mean[..., bins] * self.scale[..., bins]
+            variance = self.mean[..., bins] * self.scale[..., bins]
             mean, excess = self.mean[..., bins].mT @ factors, variance.mT @ squares
             if len(self.shift_terms):
                 mean = np.maximum(mean + self.shifts[..., bins].mT @ amounts, nuisances.FLOOR * mean)
-            log_likelihood += surrogate.log_probability(counts, mean, excess).sum(1)
+            observed = Surrogate(self.counts[:, bins, None], mean, excess)
+            log_likelihood += observed.log_probability().sum(1)
             if moments:
-                pull, growth = surrogate.update(counts, mean, excess)
+                growth = observed.growth
                 variance *= self.weight[bins]
-                pulled += variance @ pull
+                pulled += variance @ observed.pull
                 grown += (variance * self.weight[bins]) @ growth
                 slight = terms > MANY_TERMS and bool((excess < 0.1 * mean).all())
-                shared += _pair_sums(variance, growth / (mean + excess), slight)
+                shared += _pair_sums(variance, growth / observed.variance, slight)
         if not moments:
             return Evaluation(log_likelihood, pulled, shared)
         prior = (self.mean @ self.weight)[..., None] * factors

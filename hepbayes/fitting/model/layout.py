@@ -59,6 +59,7 @@ class Layout:
         ]
         # These are sampled as numbers of events, and their strengths have a tail from the templates' totals.
         self.in_events = self.flat + self.on_yield
+        self.counts_events = np.array([index in self.in_events for index in range(len(names))])
         self.dimension = len(self.varied) + len(self.on_yield) + len(self.nuisances)
 
         entries = len(self.entries)

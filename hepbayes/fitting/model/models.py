@@ -8,6 +8,7 @@ the factor itself would have to follow a curved valley.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +17,10 @@ from hepbayes.arrays import Floats, Ints
 from hepbayes.fitting.model import nuisances, yields
 from hepbayes.fitting.model.channels import LEAST, ChannelModel, Evaluation
 from hepbayes.fitting.model.layout import Layout
+from hepbayes.fitting.model.rough import RoughFit
 
-POINTS_AT_ONCE = 2048
+POINTS_AT_ONCE = 4096
+_LOG_TWO_PI = np.log(2 * np.pi)
 
 
 class State(NamedTuple):
@@ -51,6 +54,8 @@ class Models:
         return len(self.totals)
 
     def __getitem__(self, models: slice | Ints) -> Models:
+        if isinstance(models, slice) and len(range(len(self))[models]) == len(self):
+            return self
         channels = tuple(channel[models] for channel in self.channels)
         return Models(
             self.layout,
@@ -66,6 +71,10 @@ class Models:
     def bins(self) -> int:
         """The bins in use, over all channels."""
         return sum(len(channel.weight) for channel in self.channels)
+
+    @cached_property
+    def rough(self) -> RoughFit:
+        return RoughFit(self.layout, self.channels, self.totals)
 
     def cost(self, exact: bool) -> float:
         """Roughly the seconds that one point takes. Budgets count these, so no result depends on a clock."""
@@ -83,7 +92,7 @@ class Models:
         theta = points[:, varied + sized :]
         values = np.empty((len(self), len(layout.strengths), points.shape[-1]))
         values[:, layout.varied] = np.maximum(points[:, :varied], LEAST)
-        log_prior = self.log_flat[:, None] - 0.5 * (theta * theta + np.log(2 * np.pi)).sum(1)
+        log_prior = self.log_flat[:, None] - 0.5 * (theta * theta + _LOG_TWO_PI).sum(1)
         for index, strength in enumerate(layout.strengths):
             if strength.prior.kind == "fixed":
                 values[:, index] = max(strength.prior.parameters[0], LEAST)
@@ -91,8 +100,7 @@ class Models:
                 log_prior += strength.prior.log_density(values[:, index])
 
         rates, totals = self._rates(theta)
-        strengths = values.copy()
-        strengths[:, layout.in_events] /= totals[:, layout.in_events]
+        strengths = values / np.where(layout.counts_events[:, None], totals, 1.0)
         if self.as_published:
             by_factor = [index for index in layout.flat if not layout.strengths[index].on_yield]
             log_prior -= np.log(totals[:, by_factor] / self.totals[:, by_factor, None]).sum(1)
@@ -103,7 +111,7 @@ class Models:
             )
             log_prior += np.log(widths).sum(1)
         factors = [
-            np.clip(strengths[:, layout.strength_of[channel.components]] * rate, LEAST, 1 / LEAST)
+            (strengths[:, layout.strength_of[channel.components]] * rate).clip(LEAST, 1 / LEAST)
             for channel, rate in zip(self.channels, rates, strict=True)
         ]
         basis = nuisances.basis(theta, nuisances.SHAPE_BEND) if layout.nuisances else theta
@@ -173,8 +181,8 @@ class Models:
             state, exact, moments=normal is not None or bool(layout.on_yield)
         )
         log_density = log_likelihood + state.log_prior
-        members, held = layout.in_strength[layout.on_yield], state.values[:, layout.on_yield]
         if layout.on_yield:
+            members, held = layout.in_strength[layout.on_yield], state.values[:, layout.on_yield]
             summed = np.einsum("cj,mjlp,dl->mcdp", members, covariance, members, optimize=True)
             log_density += yields.log_density(held, members @ mean, summed)
         if normal is None:

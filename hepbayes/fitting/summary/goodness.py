@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from hepbayes.arrays import Floats
-from hepbayes.fitting.likelihood import surrogate
+from hepbayes.fitting.likelihood.surrogate import Surrogate
 
 _WHOLE = np.arange(16.0)
 _BEYOND = (np.arange(20) + 0.5) / 20
@@ -35,9 +35,10 @@ def _by_summation(mean: Floats, excess: Floats) -> Floats:
     whole = np.broadcast_to(_WHOLE, (len(mean), len(_WHOLE)))
     counts = np.hstack([whole, beyond])
     widths = np.hstack([np.ones_like(whole), beyond * reach / len(_BEYOND)])
-    weights = np.exp(surrogate.log_probability(counts, mean, excess)) * widths / np.sqrt(counts + 1 / 6)
+    replicas = Surrogate(counts, mean, excess)
+    weights = np.exp(replicas.log_probability()) * widths / np.sqrt(counts + 1 / 6)
     weights /= weights.sum(1, keepdims=True)
-    deviance = 2 * surrogate.half_deviance(counts, mean, surrogate.shape_of(mean, excess))
+    deviance = 2 * replicas.half_deviance()
     first = (weights * deviance).sum(1, keepdims=True)
     deviance -= first
     weights *= deviance * deviance
@@ -48,7 +49,7 @@ def p_value(deviances: Floats, weights: Floats, expected: Floats) -> float:
     """The chance that a replica's deviance exceeds the data's, averaged over points with these weights."""
     mean, variance, third = expected
     variance = max(variance, 1e-100)
-    skew = float(np.clip(third / variance**1.5, 1e-3, 4.0))
+    skew = min(max(third / variance**1.5, 1e-3), 4.0)
     # Wilson and Hilferty's normal score of a gamma variable.
     root = np.cbrt(1 + skew * (deviances - mean) / (2 * np.sqrt(variance)))
     scores = (6 * (root - 1) / skew + skew / 6) / math.sqrt(2)

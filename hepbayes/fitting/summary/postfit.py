@@ -12,8 +12,8 @@ import numpy as np
 from hepbayes.arrays import Floats, Ints
 from hepbayes.fitting.integration import sampling
 from hepbayes.fitting.integration.marginalisation import Joint
-from hepbayes.fitting.likelihood import surrogate
 from hepbayes.fitting.likelihood.exact import bin_posterior
+from hepbayes.fitting.likelihood.surrogate import Surrogate
 from hepbayes.fitting.model.channels import BLOCK
 from hepbayes.fitting.model.models import Models, State
 from hepbayes.fitting.summary import goodness
@@ -88,24 +88,24 @@ def describe(sample: Scatter, tracked: Floats) -> tuple[list[Bins], float, float
         runs = []
         for counts, contents, scale in _runs(sample, index):
             variance = contents * scale
-            mean, excess = contents.sum(0), variance.sum(0)
-            deviances += 2 * surrogate.half_deviance(counts, mean, surrogate.shape_of(mean, excess)).sum(0)
+            observed = Surrogate(counts, contents.sum(0), variance.sum(0))
+            deviances += 2 * observed.half_deviance().sum(0)
             after, own, total = (
-                _exactly(counts, contents, scale) if sample.exact else _linearly(counts, contents, variance)
+                _exactly(counts, contents, scale) if sample.exact else _linearly(observed, contents, variance)
             )
             centre = after @ weights
             after -= centre[..., None]
-            summed, expected, spare = after.sum(0), mean @ weights, variance @ weights
-            cumulants += goodness.cumulants(expected, spare.sum(0))
+            summed, expected, excess = after.sum(0), observed.mean @ weights, variance @ weights
+            cumulants += goodness.cumulants(expected, excess.sum(0))
             runs.append(
                 (
                     centre,
                     (own + after * after) @ weights,
                     (total + summed * summed) @ weights,
                     expected,
-                    spare,
-                    centred @ -surrogate.update(counts, mean, excess)[0].T,
-                    _residuals(counts[:, 0], expected, spare.sum(0)),
+                    excess,
+                    -centred @ observed.pull.T,
+                    _residuals(Surrogate(counts[:, 0], expected, excess.sum(0))),
                 )
             )
         channels.append(Bins(*(np.concatenate(arrays, axis=-1) for arrays in zip(*runs, strict=True))))
@@ -124,7 +124,7 @@ def _runs(sample: Scatter, index: int) -> Iterator[tuple[Floats, Floats, Floats]
     ]
 
     def joined(arrays: list[Floats]) -> Floats:
-        flat = [np.moveaxis(array, 0, 2).reshape(*array.shape[1:3], -1) for array in arrays]
+        flat = [array.transpose(1, 2, 0, 3).reshape(*array.shape[1:3], -1) for array in arrays]
         return flat[0] if len(flat) == 1 else np.concatenate(flat, axis=2)
 
     first = parts[0][0]
@@ -136,13 +136,12 @@ def _runs(sample: Scatter, index: int) -> Iterator[tuple[Floats, Floats, Floats]
         )
 
 
-def _linearly(counts: Floats, contents: Floats, variance: Floats) -> tuple[Floats, Floats, Floats]:
+def _linearly(observed: Surrogate, contents: Floats, variance: Floats) -> tuple[Floats, Floats, Floats]:
     """The terms' means and variances given the data, and the variance of their sum, by the surrogate."""
-    mean, excess = contents.sum(0), variance.sum(0)
-    pull, growth = surrogate.update(counts, mean, excess)
-    after = np.maximum(contents + variance * pull, 0.1 * contents)
-    shared = growth / (mean + excess)
-    return after, variance * (growth - variance * shared), excess * mean * shared
+    after = np.maximum(contents + variance * observed.pull, 0.1 * contents)
+    growth = observed.growth
+    shared = growth / observed.variance
+    return after, variance * (growth - variance * shared), observed.excess * observed.mean * shared
 
 
 def _exactly(counts: Floats, contents: Floats, scale: Floats) -> tuple[Floats, Floats, Floats]:
@@ -150,8 +149,7 @@ def _exactly(counts: Floats, contents: Floats, scale: Floats) -> tuple[Floats, F
     return mean, np.einsum("jjbp->jbp", covariance), covariance.sum((0, 1))
 
 
-def _residuals(counts: Floats, mean: Floats, excess: Floats) -> Floats:
+def _residuals(observed: Surrogate) -> Floats:
     """The signed root of the deviance, which is close to a unit normal even for a few events."""
-    deviance = 2 * surrogate.half_deviance(counts, mean, surrogate.shape_of(mean, excess))
-    residuals: Floats = np.sign(counts - mean) * np.sqrt(np.maximum(deviance, 0.0))
+    residuals: Floats = np.sign(observed.pull) * np.sqrt(2 * np.maximum(observed.half_deviance(), 0.0))
     return residuals

@@ -40,7 +40,9 @@ class Difference(NamedTuple):
     @property
     def spread(self) -> Floats:
         """How far each model's surrogate is off: the largest deviation among the rows."""
-        spread: Floats = np.sqrt(self.values.var(2, ddof=1).max(1))
+        count = self.values.shape[2]
+        deviations = self.values - self.values.sum(2, keepdims=True) / count
+        spread: Floats = np.sqrt(np.vecdot(deviations, deviations).max(1) / (count - 1))
         return spread
 
 

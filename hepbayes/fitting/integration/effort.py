@@ -23,6 +23,8 @@ MOST_SECONDS = 60.0
 # How far below the best model, in log probability, one is improbable; and where it changes nothing at all.
 IMPROBABLE = 3.0
 NEGLIGIBLE = 12.0
+# Rounds of this size know their errors well enough to be averaged.
+POOLED = 2048
 # The strength of a template of fewer effective events has no variance that sampling could settle.
 FEWEST_EVENTS = 6.0
 
@@ -98,9 +100,11 @@ class Effort:
         return min(int(2**power), FULL_ROUND)
 
     def next_round(self, size: int, number: int, efficiency: Floats, missed: Floats) -> int:
-        """Grow fast towards a distant goal, but slowly while more points are wasted on a poor proposal."""
+        """Grow fast towards a distant goal, but slowly on a poor proposal, and not at all after a near miss."""
         if efficiency.min() < 0.03:
             growth = 1 + number % 2
+        elif size >= POOLED and number == 0 and missed.max() < 1.5:
+            growth = 1
         else:
             growth = 4 if efficiency.min() > 0.35 and np.median(missed) > 2.5 else 2
         return min(size * growth, FULL_ROUND)

@@ -14,10 +14,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hepbayes.arrays import Bools, Floats, Ints
-from hepbayes.fitting.integration import correction, modes, points, sampling
+from hepbayes.fitting.integration import correction, modes, sampling
 from hepbayes.fitting.integration.adaptation import adapted
 from hepbayes.fitting.integration.coordinates import CLEAR, Coordinates, guess
-from hepbayes.fitting.integration.effort import Effort, largest_errors
+from hepbayes.fitting.integration.effort import POOLED, Effort, largest_errors
 from hepbayes.fitting.integration.proposal import Proposal
 from hepbayes.fitting.integration.sampling import Cloud, Moments
 from hepbayes.fitting.model.models import Models
@@ -184,7 +184,7 @@ class _Integration:
         batch.seconds += seconds
         found = sampling.moments(cloud, replicates, nearly_normal)
         found.noise[...] += noise
-        if size >= points.FULL_ROUND // 2 and not nearly_normal:
+        if size >= POOLED and not nearly_normal:
             found = batch.pool(found)
         return _Round(cloud, found, largest_errors(models, found.noise), behind, tolerances, failed)
 

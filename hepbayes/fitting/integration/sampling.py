@@ -60,14 +60,14 @@ class Cloud(NamedTuple):
     @property
     def log_evidence(self) -> Floats:
         """The log of the integral."""
-        logs: Floats = self.log_scale + np.log(self.weights.mean(1))
+        logs: Floats = self.log_scale + np.log(self.weights.sum(1) / self.weights.shape[1])
         return logs
 
     @property
     def efficiency(self) -> Floats:
         """The effective number of points, over their number."""
-        share: Floats = self.weights.mean(1) ** 2 / (self.weights * self.weights).mean(1)
-        return share
+        share: Floats = self.weights.sum(1) ** 2 / np.vecdot(self.weights, self.weights)
+        return share / self.weights.shape[1]
 
 
 def resample(weights: Floats, count: int, offset: float) -> Ints:
@@ -105,9 +105,9 @@ def on_normal_rule(
         -0.5 * (z * z + np.log(2 * np.pi)).sum(0) - np.log(rule) - np.linalg.slogdet(axes)[1][:, None]
     )
     cloud = weigh(models, coordinates, centre + axes @ z, log_proposal, both[dimension:], exact=False)
-    lost = np.maximum(1 - cloud.weights.mean(1) ** 2 / (cloud.weights**2 / rule).mean(1), 0.0)
+    lost = np.maximum(1 - cloud.weights.sum(1) ** 2 / (cloud.weights**2 @ (len(rule) / rule)), 0.0)
     # No rule has the high moments that the weights' square needs. Whitened points lack some of the fourth.
-    return cloud, 0.4 * lost + (np.ptp(rule) == 0) * 2.5 * np.sqrt(lost) / (shape[1] + 2)
+    return cloud, 0.4 * lost + (rule == 1).all() * 2.5 * np.sqrt(lost) / (shape[1] + 2)
 
 
 def on_lattices(
@@ -176,7 +176,9 @@ def moments(cloud: Cloud, replicates: int, nearly_normal: bool) -> Moments:
     inverse = _inverse_width(mean, variance)
     varies = inverse > 0
     # A constant is the same in every model, whatever the rounding of its weights.
-    mean = np.where(np.ptp(cloud.quantities[..., :8], axis=2) > 0, mean, cloud.quantities[..., 0])
+    mean = np.where(
+        (cloud.quantities[..., :8] == cloud.quantities[..., :1]).all(2), cloud.quantities[..., 0], mean
+    )
     mean *= np.abs(mean) > NOTHING
 
     # Each replicate's sums of weight × z^k, for k = 0, 1, 2 and perhaps 3.
@@ -190,7 +192,9 @@ def moments(cloud: Cloud, replicates: int, nearly_normal: bool) -> Moments:
     noise = (parts * parts).sum(2) * (replicates / (replicates - 1))
     if nearly_normal:
         # An error in the skew moves the median by a sixth of it. That is held to twice the mean's error.
-        noise[:, 1 : quantities + 1] += replicates * ((sums[3] - 3 * sums[1]) / 12).var(2, ddof=1)
+        skew = (sums[3] - 3 * sums[1]) / 12
+        skew -= skew.sum(2, keepdims=True) / replicates
+        noise[:, 1 : quantities + 1] += np.vecdot(skew, skew) * (replicates / (replicates - 1))
         quantiles = marginals.from_moments(mean, variance * inverse, sums[3].sum(2))
     else:
         quantiles = marginals.smoothed(marginals.from_sample(deviation, weights), size, cloud.efficiency)

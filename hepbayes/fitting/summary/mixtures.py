@@ -50,7 +50,7 @@ def given(joint: Joint, place: int) -> list[tuple[list[int], Floats]]:
 def summarise(joint: Joint, mixtures: Sequence[Mixture]) -> list[list[Summary]]:
     """The summary of each quantity of each mixture."""
     layout = joint.layout
-    bounds = np.tile([0.0, np.inf], (layout.quantities, 1))
+    bounds = np.full((layout.quantities, 2), [0.0, np.inf])
     bounds[layout.first_fraction : layout.first_strength, 1] = 1.0
     bounds[layout.first_nuisance :, 0] = -np.inf
     for index, strength in enumerate(layout.strengths):
@@ -58,8 +58,8 @@ def summarise(joint: Joint, mixtures: Sequence[Mixture]) -> list[list[Summary]]:
         if strength.on_yield:
             row = next((i for i, entry in enumerate(layout.entries) if entry.name == strength.name), -1)
         if row >= 0:
-            bounds[row] = np.maximum(strength.prior.support, 0.0)
+            bounds[row] = [max(end, 0.0) for end in strength.prior.support]
     mean, std, tables = map(np.concatenate, zip(*mixtures, strict=True))
-    bounds = np.tile(bounds, (len(mixtures), 1))
+    bounds = np.concatenate([bounds] * len(mixtures))
     rows = marginals.summarise(mean.clip(*bounds.T), std, tables, bounds, joint.spec.credibility)
     return [rows[start : start + layout.quantities] for start in range(0, len(rows), layout.quantities)]

@@ -63,7 +63,7 @@ class Spread:
     def matrix(self) -> dict[str, Any]:
         """The covariance, with the names of its rows."""
         rows = list(self.names.values())
-        return {"names": list(self.names), "matrix": self.covariance[np.ix_(rows, rows)].tolist()}
+        return {"names": list(self.names), "matrix": self.covariance[rows][:, rows].tolist()}
 
     def impacts(self) -> dict[str, dict[str, float]]:
         """How far each result moves with one posterior deviation of each nuisance."""

@@ -58,38 +58,38 @@ def _filter(rows: Floats, ordered: bool, widths: slice) -> Floats:
     """Apply each width's kernel, which is 1 at its centre, along [batch, width, row, bin]."""
     size = rows.shape[-1]
     if ordered and size <= BLOCK:
-        return rows @ _kernels(size)[widths]
-    decay = _decays(size)[widths]
+        return rows @ _kernels(_decays(size), size)[widths]
+    decays = _decays(size)[widths]
     if ordered:
-        both: Floats = _running_sum(rows, decay) + _running_sum(rows[..., ::-1], decay)[..., ::-1] - rows
+        both: Floats = _running_sum(rows, decays) + _running_sum(rows[..., ::-1], decays)[..., ::-1] - rows
         return both
-    mixed: Floats = rows + (decay / size)[:, None, None] * (rows.sum(-1, keepdims=True) - rows)
+    mixed: Floats = rows + np.divide(decays, size)[:, None, None] * (rows.sum(-1, keepdims=True) - rows)
     return mixed
 
 
-def _running_sum(rows: Floats, decay: Floats) -> Floats:
+def _running_sum(rows: Floats, decays: tuple[float, ...]) -> Floats:
     """Sum decay^(i − j) rows[j] over j ≤ i: within blocks, and then likewise over the blocks' ends."""
     size = rows.shape[-1]
     if size <= BLOCK:
-        return rows @ np.triu(_powers(decay, size))
-    padded = np.pad(rows, [(0, 0)] * 3 + [(0, -size % BLOCK)])
-    sums = _running_sum(padded.reshape(*rows.shape[:2], -1, BLOCK), decay)
-    sums = sums.reshape(len(rows), len(decay), rows.shape[2], -1, BLOCK)
-    carried = _running_sum(sums[..., -1], decay**BLOCK)
-    sums[..., 1:, :] += carried[..., :-1, None] * decay[:, None, None, None] ** np.arange(1, BLOCK + 1)
+        return rows @ _kernels(decays, size, one_sided=True)
+    padded = np.zeros((*rows.shape[:3], size + -size % BLOCK))
+    padded[..., :size] = rows
+    sums = _running_sum(padded.reshape(*rows.shape[:2], -1, BLOCK), decays)
+    sums = sums.reshape(len(rows), len(decays), rows.shape[2], -1, BLOCK)
+    carried = _running_sum(sums[..., -1], tuple(decay**BLOCK for decay in decays))
+    sums[..., 1:, :] += (
+        carried[..., :-1, None] * np.power.outer(decays, np.arange(1, BLOCK + 1))[:, None, None]
+    )
     return sums.reshape(*sums.shape[:3], -1)[..., :size]
 
 
-def _decays(size: int) -> Floats:
-    return np.exp(-1 / np.geomspace(0.25, max(size / 3, 1), WIDTHS))
-
-
-def _powers(decay: Floats, size: int) -> Floats:
-    position = np.arange(size)
-    powers: Floats = (decay[:, None] ** position)[:, np.abs(position[:, None] - position)]
-    return np.ascontiguousarray(powers)
+@lru_cache(maxsize=16)
+def _decays(size: int) -> tuple[float, ...]:
+    return tuple(np.exp(-1 / np.geomspace(0.25, max(size / 3, 1), WIDTHS)).tolist())
 
 
 @lru_cache(maxsize=16)
-def _kernels(size: int) -> Floats:
-    return _powers(_decays(size), size)
+def _kernels(decays: tuple[float, ...], size: int, one_sided: bool = False) -> Floats:
+    position = np.arange(size)
+    powers = np.power.outer(decays, position)[:, np.abs(position[:, None] - position)]
+    return np.ascontiguousarray(np.triu(powers) if one_sided else powers)

@@ -52,9 +52,13 @@ class _Terms:
             total += coordinate[:, None, None] * matrix
 
     def against(self, index: int, variance: Floats) -> Floats:
-        """The sum of all matrices, each weighted by the product of its vector with one of them."""
-        weights = (self.vectors * self.vectors[:, index, None]) @ variance
-        total: Floats = np.einsum("atik,tai->tik", self.matrices, weights)
+        """The sum of the matrices up to one, each weighted by the product of its vector with that one's.
+
+        The earlier ones count twice, for the pairs in the other order: the square is made symmetric anyway.
+        """
+        weights = (self.vectors[:, : index + 1] * self.vectors[:, index, None]) @ variance
+        weights[:, :index] *= 2
+        total: Floats = np.einsum("atik,tai->tik", self.matrices[: index + 1], weights)
         return total
 
 

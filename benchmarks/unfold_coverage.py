@@ -3,6 +3,7 @@
 Run it as `python -m benchmarks.unfold_coverage`. It takes a few minutes on one core.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -19,6 +20,7 @@ SEED = 2718  # keep it apart from any that the method's constants are tuned on
 TOYS = 1000
 FULL_RESULTS = 200  # toys for what only a whole result holds: warnings and χ²
 PAGE = "unfold-method.md"
+MAY_NOT_COVER = {"prior-dominated", "uncertain-fakes", "fakes-by-purity", "no-area"}
 
 X = (np.arange(20) + 0.5) / 20
 FALLING = np.exp(-3 * X)
@@ -63,6 +65,12 @@ class Case:
     def truth(self) -> Floats:
         return self.shape.ravel() * float(self.events / self.shape.sum())
 
+    @property
+    def expected(self) -> Floats:
+        """The data's mean, without the background."""
+        signal = self.probabilities @ self.truth
+        return np.asarray(signal + self.fakes_factor * self.fakes * signal.mean())
+
     def problem(self, rng: np.random.Generator | None = None, **options: Any) -> Problem:
         """With the expected data and response or, given `rng`, with one draw of each."""
         draw = np.asarray if rng is None else rng.poisson
@@ -78,10 +86,8 @@ class Case:
         parts["misses"] = (
             parts["misses"] if self.prior.ndim == 1 else parts["misses"].reshape(self.prior.shape)
         )
-        signal = self.probabilities @ self.truth
-        background = np.full(reco, self.background * signal.mean())
-        expected = signal + self.fakes_factor * self.fakes * signal.mean() + background
-        data = weighted(self.weight * draw(expected / self.weight), self.weight)
+        background = np.full(reco, self.background * (self.probabilities @ self.truth).mean())
+        data = weighted(self.weight * draw((self.expected + background) / self.weight), self.weight)
         if self.background:
             options["background"] = background + 1e-3  # not whole numbers, so exact
         return specify(data, **parts, truth_axis="y", response_holds="events", **self.options | options)
@@ -181,8 +187,7 @@ def coverage_row(case: Case) -> list[str]:
     results = [solve(case.problem(rng, prediction=case.truth)).record for _ in range(FULL_RESULTS)]
     tests = [result["checks"]["predictions"]["prediction"]["unfolded"] for result in results]
     warned = [
-        any(each["code"] == "prior-dominated" for each in result["diagnostics"]["warnings"])
-        for result in results
+        any(each["code"] in MAY_NOT_COVER for each in result["diagnostics"]["warnings"]) for result in results
     ]
     row = [
         case.name,
@@ -194,6 +199,50 @@ def coverage_row(case: Case) -> list[str]:
         f"{np.median(auto.iterations):.0f}",
     ]
     print(*row, sep=" | ", flush=True)
+    return row
+
+
+def named(name: str) -> Case:
+    return next(case for case in cases() + paper_cases() if case.name == name)
+
+
+def twin_rows() -> Iterator[list[str]]:
+    """Pairs of truths whose data are the same, or nearly."""
+    flat = named("S1: 3000, 3000, 3000")
+    peaked = replace(flat, shape=np.array([2875.0, 3250.0, 2875.0]))
+    yield twin_row(flat, "2875, 3250, 2875", peaked.run(), peaked.expected)
+
+    case = named("bump, 1 bin, 1e5; 20% fakes")
+    fakes = np.full(20, case.expected.mean() * 0.24 / 1.24)
+    yield same_data_row(case, "24% fakes, and less signal", fakes)
+
+    case = named("bump, 1 bin, 1e5; 20% fakes by purity")
+    response = case.problem().model.response
+    fakes = case.expected * response.fakes / (response.fakes + response.migration.sum(-1))
+    yield same_data_row(case, "fakes that do follow the signal", fakes)
+
+
+def same_data_row(case: Case, name: str, fakes: Floats) -> list[str]:
+    """The twin has these fakes, and the true spectrum that makes up the same data, and so the same toys."""
+    truth = np.linalg.solve(case.probabilities, case.expected - fakes).astype(float)
+    assert truth.min() > 0
+    return twin_row(case, name, replace(case.run(), truth=truth[None]), case.probabilities @ truth + fakes)
+
+
+def twin_row(case: Case, name: str, twin: toys.Toys, expected: Floats) -> list[str]:
+    statistical = case.run(regularisation=False).error.mean(0)
+    of_data = np.sqrt(((expected - case.expected) ** 2 / case.expected).sum())
+    of_truths = np.sqrt((((twin.truth[0] - case.truth) / statistical) ** 2).mean())
+    return [case.name, coverage(case.run()), name, coverage(twin), f"{of_data:.2f}", f"{of_truths:.1f}"]
+
+
+def near_zero_row(case: Case) -> list[str]:
+    """The bins whose truth is more than one error above zero, and the others."""
+    ensemble, row = case.run(), [case.name]
+    covered = np.abs(ensemble.unfolded - ensemble.truth) < ensemble.error
+    clear = case.truth > ensemble.error.mean(0)
+    for bins in (clear, ~clear):
+        row += [str(bins.sum()), f"{covered[:, bins].mean():.2f}"]
     return row
 
 
@@ -217,6 +266,11 @@ def main() -> None:
         ("three-bins", "truth", paper_cases()),
     ):
         pages.update(PAGE, name, pages.table([first, *headers], map(coverage_row, group)))
+    headers = ["truth", "covered", "its twin", "covered", "data apart", "truths apart"]
+    pages.update(PAGE, "twins", pages.table(headers, twin_rows()))
+    headers = ["truth, resolution, events", "bins clear of zero", "covered", "other bins", "covered"]
+    faint = map(named, ["steeper, 1 bin, 20", "steeper, 1 bin, 1000; background 30 times"])
+    pages.update(PAGE, "near-zero", pages.table(headers, map(near_zero_row, faint)))
     rows = [propagation_row(name, iterations) for iterations in (1, 4) for name in MATRICES]
     pages.update(
         PAGE,

@@ -78,4 +78,5 @@ def rms(values: Floats, errors: Floats) -> Floats:
     """The root mean square of values over errors, among the bins that have an error."""
     least = 1e-100 * np.abs(values)
     pulls = divide(values, errors, least)
-    return np.sqrt(np.vecdot(pulls, pulls) / np.maximum((errors > least).sum(-1), 1))
+    squares: Floats = np.vecdot(pulls, pulls) / np.maximum((errors > least).sum(-1), 1)
+    return np.sqrt(squares)

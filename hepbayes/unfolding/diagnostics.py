@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from hepbayes.arrays import Bools
+from hepbayes.arrays import Bools, Floats
 from hepbayes.histogram import Axis
 from hepbayes.unfolding.algebra import rms
 from hepbayes.unfolding.binning import Side
 from hepbayes.unfolding.estimate import AUTO_BIAS
+from hepbayes.unfolding.iteration import Unfolder
 from hepbayes.unfolding.resampling import response_draws
 from hepbayes.unfolding.solution import Solution
 
@@ -32,8 +34,11 @@ _WARNINGS = {
     "prior's. A change of the truth that the data can't see would bias it by {bias:.1f} statistical errors, "
     "and the errors may not cover. Merge true bins, or vary the prior with --variation NAME.prior=LOC.",
     "uncertain-fakes": "The data barely tell the fakes from the signal. If their simulated number is off, "
-    "that could bias the result by {bias:.1f} statistical errors unseen. Vary them with --variation "
-    "NAME.fakes=LOC.",
+    "that could bias the result by {bias:.1f} statistical errors unseen, and the errors may not cover. Vary "
+    "them with --variation NAME.fakes=LOC.",
+    "fakes-by-purity": "--fakes-by purity takes the fakes to follow the data, bin by bin. With their "
+    "simulated shape instead, the result would move by {shift:.1f} statistical errors. If that shape is "
+    "right, the errors don't cover. Drop --fakes-by purity, unless the fakes do follow the signal.",
     "not-settled": "After {iterations} iterations the bias is still {bias:.2f} of the data's error, where "
     f"'auto' aims for {AUTO_BIAS}. Use wider bins, or a prior nearer the data.",
     "large-bias": "The result is biased towards the prior by about {bias:.1f} statistical errors, which the "
@@ -55,6 +60,7 @@ def diagnostics(solution: Solution, checks: Mapping[str, Any]) -> dict[str, Any]
     found = [
         *_of_bins(solution, left_out),
         *_of_hidden_bias(hidden, of_fakes),
+        *_of_purity(solution, error),
         *_of_bias(solution, checks["refolding"]),
     ]
     return {
@@ -86,6 +92,16 @@ def _of_hidden_bias(of_spectrum: float, of_fakes: float) -> Iterator[Finding]:
         yield "prior-dominated", {"bias": of_spectrum}
     if of_fakes > _LARGE_BIAS:
         yield "uncertain-fakes", {"bias": of_fakes}
+
+
+def _of_purity(solution: Solution, error: Floats) -> Iterator[Finding]:
+    """The smooth fit shares the purity's assumption, so only the other treatment shows what rests on it."""
+    model, method, signal = solution.problem.model, solution.problem.method, solution.estimator.signal[0]
+    if method.fakes_by == "purity" and model.response.fakes.any():
+        by_cause = Unfolder(model, replace(method, fakes_by="cause")).unfold(signal, solution.iterations)
+        shift = float(rms(by_cause - solution.unfold(signal), error))
+        if shift > _LARGE_BIAS:
+            yield "fakes-by-purity", {"shift": shift}
 
 
 def _of_bias(solution: Solution, refolding: Mapping[str, float]) -> Iterator[Finding]:

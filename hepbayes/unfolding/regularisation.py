@@ -9,8 +9,9 @@ import numpy as np
 
 from hepbayes.arrays import Floats
 from hepbayes.unfolding.algebra import diagonal, divide, outer
+from hepbayes.unfolding.amplitudes import spread_of
 from hepbayes.unfolding.iteration import Unfolder
-from hepbayes.unfolding.smooth_fit import SmoothFit, spread_of
+from hepbayes.unfolding.smooth_fit import SmoothFit
 
 # The next two were set with ensembles like those of benchmarks/unfold_coverage.py.
 # The fit expects fine structure everywhere, and a real spectrum has it in a few places. So of the fast waves'
@@ -29,41 +30,63 @@ class Bias:
     def __init__(self, unfolder: Unfolder, fit: SmoothFit, iterations: int) -> None:
         self._fit = fit
         nudged = fit.weights * (1 + _NUDGE * np.vstack([0 * fit.weights[:1], fit.waves.values.T])[:, None])
-        biases = unfolder.unfold(unfolder.fold(nudged), iterations) - unfolder.spectrum(nudged)
+        unfolded = unfolder.unfold(unfolder.fold(nudged), iterations)
+        biases = unfolded - unfolder.spectrum(nudged)
         self.values: Floats = biases[0]
-        self._by_wave = (biases[1:] - biases[0]).transpose(1, 2, 0) / _NUDGE
+        self._by_wave, self._unfolded_by_wave = (
+            (each[1:] - each[0]).transpose(1, 2, 0) / _NUDGE for each in (biases, unfolded)
+        )
 
     def covariance(self, statistical: Floats) -> Floats:
         """The component that, with these statistical errors, makes ±1σ cover the truth 68% of the time.
 
-        Its diagonal is b² while the bias b is small. But σ² + b² covers only half the time once b dominates,
-        so from there on the total error becomes |b| + 0.475 σ.
+        The total error is the larger of two. The first holds 68% of a result that scatters about the bias b.
+        The second is the upper limit at 68% on the result's distance from the truth. It allows for the
+        uncertainty of b, but not where b is well within that: adding it there would always cover.
         """
-        shares = np.where(self._fit.waves.broad, 1.0, _FINE_SHARE)
-        spread = self._by_wave @ spread_of(self._fit.information, self._fit.sizes) * shares
-        scatter = np.sqrt(statistical**2 + (spread**2).sum(-1))
-        size = np.abs(self.values)
-        half_width = size + scatter * np.interp(divide(size, scatter), *_margins())
-        shift = np.sign(self.values) * np.sqrt(np.maximum(half_width**2 - scatter**2, 0))
-        covariance: Floats = _CORRELATION * (outer(shift) + spread @ spread.mT)
-        diagonal(covariance)[...] /= _CORRELATION
+        fit, size = self._fit, np.abs(self.values)
+        modes = spread_of(fit.information, fit.sizes) * np.where(fit.waves.broad, 1.0, _FINE_SHARE)
+        spread, of_result = self._by_wave @ modes, self._unfolded_by_wave @ modes
+        about_bias = np.sqrt(statistical**2 + spread**2 @ ~fit.waves.broad)
+        # The scatter of the result less b. The same noise moves both, and in opposite directions.
+        corrected = np.sqrt(np.maximum(statistical**2 + np.vecdot(spread, spread - 2 * of_result), 0))
+        total = size + np.maximum(
+            _margin(size, about_bias, limit=False), _margin(size, corrected, limit=True)
+        )
+
+        moments = outer(self.values) + spread @ spread.mT
+        added = np.maximum(total**2 - statistical**2, 0)
+        covariance: Floats = moments * outer(np.sqrt(_CORRELATION * divide(added, diagonal(moments))))
+        diagonal(covariance)[...] = added
         return covariance
 
     def hidden(self) -> tuple[Floats, Floats]:
         """The biases that the data would not show: of a broad change of the spectrum, and of more fakes."""
-        waves = self._fit.waves
-        information = self._fit.information[:, waves.broad][:, :, waves.broad]
-        sizes = np.full(information.shape[-1], _PLAUSIBLE_CHANGE)
-        squares = (self._by_wave[..., waves.broad] @ spread_of(information, sizes)) ** 2
-        split = len(sizes) - waves.fakes
-        return np.sqrt(squares[..., :split].sum(-1)), np.sqrt(squares[..., split:].sum(-1))
+        fit, waves = self._fit, self._fit.waves
+        # A mode moves only the waves before it. The fakes come last, so any wave can hide a change of theirs.
+        count = len(waves.broad) if waves.fakes else waves.broad.sum()
+        sizes = np.where(waves.broad, _PLAUSIBLE_CHANGE, fit.sizes)[:, :count]
+        squares = (self._by_wave[..., :count] @ spread_of(fit.information[:, :count, :count], sizes)) ** 2
+        of_spectrum = squares[..., : waves.broad.sum() - waves.fakes].sum(-1)
+        return np.sqrt(of_spectrum), np.sqrt(squares[..., -1] * waves.fakes)
+
+
+def _margin(offset: Floats, width: Floats, *, limit: bool) -> Floats:
+    """What to add to the offset of a normal distribution. Far from zero it is 0.475 widths in either case.
+
+    The sum is the half-width about zero that holds 68.3% or, with `limit`, the upper limit at that level on
+    the size of the mean, had the offset been measured.
+    """
+    return width * np.interp(divide(offset, width), *_margins(limit))
 
 
 @cache
-def _margins() -> tuple[Floats, Floats]:
-    """Offsets b, and the margins z for which a unit normal about b lies within ±(b + z) 68.3% of the time."""
+def _margins(limit: bool) -> tuple[Floats, Floats]:
+    """Offsets and their margins for a width of 1. The two cases differ by the sign of the far side's tail."""
     normal = NormalDist()
     inside = 2 * normal.cdf(1) - 1
-    far_sides = np.linspace(1, 7, 200)
-    margins = np.array([normal.inv_cdf(inside + normal.cdf(-side)) for side in far_sides])
+    # The distance to the far side is two offsets and the margin. It starts where the offset or limit is 0.
+    far_sides = np.linspace(normal.inv_cdf(1 - inside / 2) if limit else 1, 7, 200)
+    tails = (normal.cdf(-side) for side in far_sides)
+    margins = np.array([normal.inv_cdf(inside - tail if limit else inside + tail) for tail in tails])
     return np.maximum((far_sides - margins) / 2, 0), margins

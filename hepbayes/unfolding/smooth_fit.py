@@ -1,7 +1,6 @@
 """A smooth true spectrum whose fold matches the data: what the iteration would have been given without noise.
 
-The logarithm of the weight on the prior is a series of waves, with a Gaussian prior on their amplitudes.
-How large the amplitudes are, and how fast they fall with frequency, is chosen by the marginal likelihood.
+The logarithm of the weight on the prior is a series of waves, with Gaussian priors on their amplitudes.
 Unlike a truncated series, this can't run away where the efficiency is tiny, and it knows its own uncertainty.
 """
 
@@ -12,21 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from hepbayes.arrays import Floats
-from hepbayes.unfolding.algebra import apply, diagonal, divide
+from hepbayes.unfolding.algebra import apply, divide
+from hepbayes.unfolding.amplitudes import most_likely_sizes, precision_of
 from hepbayes.unfolding.iteration import Unfolder
 from hepbayes.unfolding.problem import Data
 from hepbayes.unfolding.waves import Waves, waves_for
 
-_DECAYS = np.array([0.15, 1.0, 3.0, 10.0])  # the frequency over which the amplitudes fall by e
-_SIZES = np.geomspace(1e-5, 3.0, 32)  # of the largest amplitude
-_LEVEL_SIZE = 30.0  # the constant term is as good as free
-# The prior stands unless a deformation gains this much log likelihood. Without it, noise passes for bias.
-_EVIDENCE = 1.0
-# Once it has fallen, the broad waves are not shrunk: with few bins, that would hide the bias.
-_BROAD_SIZE = 5.0
-# Where the fakes alone are off, a prior of just that size would pass part of them on to the broad waves.
-_FAKES_ROOM = 3.0
-_CHOICES = 2  # the steps in which the priors are chosen anew
 _CONVERGED = 0.05  # of any bin's error
 _MOST_STEPS = 30
 
@@ -42,15 +32,6 @@ class SmoothFit:
     waves: Waves
     information: Floats
     sizes: Floats
-
-
-def spread_of(information: Floats, sizes: Floats) -> Floats:
-    """A root [toy, wave, mode] of the amplitudes' posterior covariance, for priors of these sizes.
-
-    It is triangular: a mode moves its own wave, and the slower ones as they must follow.
-    """
-    root = np.linalg.cholesky(_precision(information, sizes))
-    return sizes[..., None] * np.linalg.inv(root).mT
 
 
 def expected_variance(unfolder: Unfolder, data: Data, expected: Floats) -> Floats:
@@ -81,14 +62,14 @@ def smooth_fit(unfolder: Unfolder, data: Data, shape: tuple[int, ...]) -> Smooth
         design *= (whiten * unfolder.inverse_purity)[..., None]
         information = np.where(moving[..., None], design.mT @ design, information)
         score = apply(design.mT, whiten * (signal - expected + unfolder.fold(weights * logs)))
-        if count < _CHOICES:
-            sizes = _most_likely_sizes(information, score, waves)
-        scaled = np.linalg.solve(_precision(information, sizes), (sizes * score)[..., None])[..., 0]
-        change = np.clip(apply(waves.values, sizes * scaled), -30, 30) - logs
+        if not count:
+            sizes = most_likely_sizes(information, score, waves)
+        scaled = np.linalg.solve(precision_of(information, sizes), (sizes * score)[..., None])[..., 0]
+        change = apply(waves.values, sizes * scaled).clip(-30, 30) - logs
         # The first guess is no sum of waves, so the first step goes all the way.
         damping = np.maximum(np.abs(change).max(-1, keepdims=True) / 2, 1) if count else 1
         logs = logs + moving * change / damping
-        if count >= _CHOICES - 1:
+        if count:
             moving &= np.abs(whiten * unfolder.fold(weights * change)).max(-1, keepdims=True) > _CONVERGED
             if not moving.any():
                 break
@@ -112,36 +93,5 @@ def _signal(unfolder: Unfolder, data: Data) -> Floats:
     shares = divide(prior, prior.sum(-1, keepdims=True))
     variance = expected_variance(unfolder, data, shares * data.weight) + unfolder.model.background_variance
     total, least = signal.sum(-1, keepdims=True), np.sqrt((variance * unfolder.used).sum(-1, keepdims=True))
-    return signal + np.maximum(least - total, 0) * shares
-
-
-def _precision(information: Floats, sizes: Floats) -> Floats:
-    """Of the amplitudes in units of their priors, which stays regular where a size is zero."""
-    precision = information * (sizes[..., :, None] * sizes[..., None, :])
-    own = diagonal(precision)
-    own += 1 + 1e-12 * own  # above the rounding of a huge sample's information
-    return precision
-
-
-def _most_likely_sizes(information: Floats, score: Floats, waves: Waves) -> Floats:
-    """The priors of the amplitudes, by the marginal likelihood of the linearised fit."""
-    # Integrate the constant term out.
-    with_level = information[:, 1:, 0] / (information[:, :1, 0] + _LEVEL_SIZE**-2)
-    score = score[:, 1:] - with_level * score[:, :1]
-    information = information[:, 1:, 1:] - with_level[:, :, None] * information[:, None, 0, 1:]
-
-    falls = np.exp(-(waves.frequencies[1:] - waves.frequencies[1:2]) / _DECAYS[:, None])
-    falls[falls < 1e-9] = 0
-    if waves.fakes:  # the spectrum may be as simulated, and only the number of fakes not
-        falls = np.vstack([falls, np.eye(1, falls.shape[1], falls.shape[1] - 1)])
-    strengths, modes = np.linalg.eigh(information[:, None] * (falls[:, :, None] * falls[:, None, :]))
-    seen = apply(modes.mT, falls * score[:, None])[:, :, None] ** 2
-    inflation = 1 + _SIZES[:, None] ** 2 * np.maximum(strengths, 0)[:, :, None]
-    gains = (_SIZES[:, None] ** 2 * seen / inflation - np.log(inflation)).sum(-1).reshape(len(score), -1) / 2
-    decay, size = np.divmod(gains.argmax(-1), len(_SIZES))
-    sizes = falls[decay] * _SIZES[size, None]
-    free = np.flatnonzero(waves.broad[1 : len(waves.broad) - waves.fakes])
-    sizes[:, free] = _BROAD_SIZE
-    sizes[decay == len(_DECAYS), -1:] *= _FAKES_ROOM
-    sizes *= gains.max(-1, keepdims=True) > _EVIDENCE
-    return np.concatenate([np.full((len(score), 1), _LEVEL_SIZE), sizes], -1)
+    topped_up: Floats = signal + np.maximum(least - total, 0) * shares
+    return topped_up

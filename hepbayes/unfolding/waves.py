@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import cached_property, lru_cache, reduce
 
 import numpy as np
 
@@ -18,15 +18,15 @@ _SLOPE, _BROAD = 0.5, 0.75
 class Waves:
     """`values` is [cause, wave], with the constant first. A frequency counts half periods over the range.
 
-    The `broad` waves are the spectrum's level, tilt and curvature. With `fakes`, the last cause is the
-    fakes, and the last wave, a broad one too, moves them alone.
+    The `broad` waves are the spectrum's level, tilt and curvature, and come first. With `fakes`, the last
+    cause is the fakes. Only the last wave, a broad one too, moves them, and it moves nothing else.
     """
 
     values: Floats
     frequencies: Floats
     fakes: bool
 
-    @property
+    @cached_property
     def broad(self) -> Bools:
         return self.frequencies <= _BROAD
 
@@ -45,7 +45,7 @@ def waves_for(shape: tuple[int, ...], with_fakes: bool) -> Waves:
     if not with_fakes:
         return Waves(values, frequencies, False)
     values = np.pad(values, (0, 1))
-    values[-1, [0, -1]] = 1
+    values[-1, -1] = 1
     return Waves(values, np.append(frequencies, _SLOPE), True)
 
 

@@ -12,7 +12,7 @@ from scipy import stats
 
 from hepbayes import HepbayesError, unfold
 from hepbayes.histogram import Axis
-from hepbayes.unfolding import algebra, chi2
+from hepbayes.unfolding import algebra, chi2, regularisation
 from tests.unfolding import oracles
 from tests.unfolding.samples import Sample, falling, histogram, smearing
 
@@ -314,6 +314,28 @@ def test_fakes_that_look_like_signal_are_recognised():
             (migration.sum(1) + fakes) / 10, migration, truth=generated, fakes=fakes, truth_axis="y"
         )
         assert ("uncertain-fakes" in warned(result)) == expected
+
+
+@pytest.mark.parametrize(("events", "expected"), [(1e5, True), (1e3, False)])
+def test_a_purity_that_moves_the_result_is_recognised(events, expected):
+    probabilities, generated, fakes = smearing(20, 20), falling(20, 1e6), np.full(20, 8000.0)
+    data = probabilities @ falling(20, events, 4) + fakes * events / 1e6
+    cause, purity = (
+        unfold(data, probabilities * generated, truth=generated, fakes=fakes, truth_axis="y", fakes_by=each)
+        for each in ("cause", "purity")
+    )
+    shift = np.sqrt(np.mean(((purity.unfolded - cause.unfolded) / purity.record["errors"]["data"]) ** 2))
+    assert (shift > 1) == ("fakes-by-purity" in warned(purity)) == expected
+    assert "fakes-by-purity" not in warned(cause)
+
+
+def test_the_margins_against_the_folded_normal_distribution():
+    offsets, inside = np.array([0.45, 0.7, 1, 2, 10]), stats.foldnorm.cdf(1, 0)
+    half_width, limit = (
+        offsets + regularisation._margin(offsets, np.ones(5), limit=each) for each in (False, True)
+    )
+    np.testing.assert_allclose(stats.foldnorm.cdf(half_width, offsets), inside, atol=1e-3)
+    np.testing.assert_allclose(stats.foldnorm.sf(offsets, limit), inside, atol=1e-3)
 
 
 @pytest.mark.parametrize("fakes", [0, 20])

@@ -78,14 +78,23 @@ def test_the_default_errors_cover(resolution, slopes, events, simulated):
     )
     problem = specify(probabilities @ truth, response, truth=generated, truth_axis="y")
     ensemble = toys.run(problem, truth, generators(300), response=bool(simulated))
-    assert 0.62 < np.mean(np.abs(ensemble.unfolded - ensemble.truth) < ensemble.error) < 0.76
+    assert 0.62 < coverage(ensemble) < 0.76
 
 
-def test_errors_are_not_too_small_when_only_the_number_of_fakes_is_wrong():
-    """With uncertain fakes the errors may cover too often, as the docs say, so only one side is bound."""
+def coverage(ensemble):
+    return np.mean(np.abs(ensemble.unfolded - ensemble.truth) < ensemble.error)
+
+
+@pytest.mark.parametrize(("slope", "factor"), [(3, 1), (3, 1.3), (2, 0.8)])
+def test_the_errors_cover_a_wrong_number_of_fakes(slope, factor):
     probabilities, generated = smearing(20, 20), falling(20, 1e6)
     parts = {"misses": 0.2 * generated, "fakes": np.full(20, 8000.0), "truth_axis": "y"}
     problem = specify(np.ones(20), probabilities * generated, **parts)
-    generators = [np.random.default_rng([0, toy]) for toy in range(200)]
-    ensemble = toys.run(problem, generated / 10, generators, fakes=1.3)
-    assert (np.abs(ensemble.unfolded - ensemble.truth) < ensemble.error).mean() > 0.62
+    ensemble = toys.run(problem, falling(20, 1e5, slope), generators(1000), fakes=factor)
+    assert 0.62 < coverage(ensemble) < 0.76
+
+
+@pytest.mark.parametrize("truth", [(3000, 3000, 3000), (2500, 4000, 2500), (5000, 3000, 1000)])
+def test_the_errors_cover_what_a_nearly_singular_response_barely_shows(truth):
+    ensemble = toys.run(specify(S1 @ truth, S1), np.array(truth, dtype=float), generators(2000))
+    assert 0.62 < coverage(ensemble) < 0.76

@@ -104,6 +104,29 @@ def mixtures() -> list[Mixture]:
         Mixture("40, 1000, on a steep tail, 40 + 1000 events", on_tail, (40, 1000), (1000, 1000)),
         Mixture("40, 5000 and 200", peak(40, 1).shapes, (250, 750), (5000, 200)),
         Mixture("12 × 12, 500", (np.outer(blob, blob), np.outer(slope, slope)), (250, 750), (500, 500)),
+        *_hard_to_smooth(),
+    ]
+
+
+def _hard_to_smooth() -> list[Mixture]:
+    """Shapes on which a bin's neighbours mislead."""
+    edges, coarse, rows, columns = (np.linspace(0, 2, bins + 1) for bins in (40, 20, 8, 5))
+    unrolled = (
+        np.outer(gaussian(rows, 1, 0.3), gaussian(columns, 1.5, 0.4)).ravel(),
+        np.outer(falling(rows, 1), falling(columns, 0.7)).ravel(),
+    )
+    step = gaussian(edges, 0.9, 0.1), _shares(falling(edges, 1) * np.where(edges[1:] <= 1, 1, 0.25))
+    peaking = gaussian(edges, 1.1, 0.08), _shares(falling(edges, 1) + 0.25 * gaussian(edges, 1, 0.04))
+    classifier = falling(edges, 0.5)[::-1], falling(edges, 1 / 3)
+    nested = gaussian(coarse, 1, 0.25), gaussian(coarse, 1, 0.5)
+    return [
+        Mixture("8 × 5 unrolled into one axis, 300", unrolled, (250, 750), (300, 300)),
+        Mixture("40, 200, beside a step in the background", step, (250, 750), (200, 200)),
+        Mixture(
+            "40, 200, beside a peak in the background, 150 + 750 events", peaking, (150, 750), (200, 200)
+        ),
+        Mixture("40, 500, a classifier's output, 30 + 1000 events", classifier, (30, 1000), (500, 500)),
+        Mixture("20, 300, N(1, 0.25) and N(1, 0.5), 300 + 700 events", nested, (300, 700), (300, 300)),
     ]
 
 

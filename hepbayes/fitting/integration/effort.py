@@ -100,7 +100,7 @@ class Effort:
         return min(int(2**power), FULL_ROUND)
 
     def next_round(self, size: int, number: int, efficiency: Floats, missed: Floats) -> int:
-        """Grow fast towards a distant goal, but slowly on a poor proposal, and not at all after a near miss."""
+        """Grow fast towards a distant goal, slowly on a poor proposal, and not at all after a near miss."""
         if efficiency.min() < 0.03:
             growth = 1 + number % 2
         elif size >= POOLED and number == 0 and missed.max() < 1.5:

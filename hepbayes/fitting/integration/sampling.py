@@ -66,8 +66,9 @@ class Cloud(NamedTuple):
     @property
     def efficiency(self) -> Floats:
         """The effective number of points, over their number."""
-        share: Floats = self.weights.sum(1) ** 2 / np.vecdot(self.weights, self.weights)
-        return share / self.weights.shape[1]
+        weights = self.weights
+        share: Floats = weights.sum(1) ** 2 / np.vecdot(weights, weights) / weights.shape[1]
+        return share
 
 
 def resample(weights: Floats, count: int, offset: float) -> Ints:

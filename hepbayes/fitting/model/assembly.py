@@ -155,9 +155,7 @@ def _totals(layout: Layout, channels: Sequence[ChannelModel]) -> tuple[Floats, F
 
 def _unbias_strengths(layout: Layout, channels: Sequence[ChannelModel], relative: Floats) -> None:
     """Rescale the free sources' templates in place, so that a mean strength is a mean yield over a total."""
-    is_free = np.zeros(len(layout.strengths))
-    is_free[layout.flat] = 1
-    on_mean, on_scale = free_strength_factors(relative * is_free)
+    on_mean, on_scale = free_strength_factors(relative * layout.is_free)
     for channel in channels:
         strengths = layout.strength_of[channel.components]
         channel.mean[...] *= on_mean[:, strengths, None]

@@ -14,6 +14,7 @@ from dataclasses import replace
 import numpy as np
 
 from hepbayes.arrays import Floats
+from hepbayes.fitting.model.channels import ChannelModel
 from hepbayes.fitting.model.models import Models
 
 # A shift of fewer σ is left alone: it is estimated from the data, so removing it would add scatter.
@@ -22,7 +23,9 @@ TOLERATED = 0.3
 LOOK_ALIKE = 0.15
 # In a bin whose shape is below the first, the first-order formula overshoots. Below the second, the prior's
 # mean is mostly its neighbours' prediction, and has less noise than its variance says.
-FEW_EVENTS, SMOOTHED_EVENTS = 0.1, 2.0
+FEW_EVENTS, SMOOTHED_EVENTS = 0.05, 2.0
+# Where one simulated event stands for more than the first in the data, a shape gains up to the second.
+SWAMPED, EXTRA_SHAPE = 30.0, 1.7
 
 
 def remove_bias(models: Models) -> Models:
@@ -30,6 +33,7 @@ def remove_bias(models: Models) -> Models:
     layout = models.layout
     if not layout.varied or len(layout.strengths) < 2 or models.widths.max() < 1e-6:
         return models
+    models = _sharpened(models)
     fit = models.rough
     contents = fit.shapes * fit.values[..., None]
     excess = fit.variances * fit.values[..., None] ** 2
@@ -43,6 +47,24 @@ def remove_bias(models: Models) -> Models:
     # Each template takes its share of the bin's variance.
     log_tilt = spurious * excess / (contents * excess.sum(1, keepdims=True) + 1e-300)
     _tilt(models, np.exp(log_tilt.clip(-1, 1)))
+    return replace(models)
+
+
+def _sharpened(models: Models) -> Models:
+    """Narrow, in place, the sparse bins of a free template that the data swamp.
+
+    A gamma distribution of shape 1 is highest at zero, so a signal could take all of such a bin's events. No
+    shift of the template prevents that.
+    """
+    fit, is_free = models.rough, models.layout.is_free[:, None]
+    x = fit.variances / (fit.shapes + 1e-300) * fit.values[..., None] * is_free
+    if x.max() <= SWAMPED:
+        return models
+    x = np.maximum(x, SWAMPED)
+    shape = fit.shapes * fit.values[..., None] / x
+    factors = 1 + EXTRA_SHAPE * (1 - (SWAMPED / x) ** 2) / (1 + shape)
+    for channel, part in _by_channel(models, factors):
+        channel.scale[...] /= part[:, models.layout.strength_of[channel.components]]
     return replace(models)  # without the rough fit of the old templates
 
 
@@ -80,16 +102,19 @@ def _shift(information: Floats, slope: Floats) -> Floats:
 
 
 def _tilt(models: Models, factors: Floats) -> None:
-    """Multiply the templates by [model, strength, bin] factors, with the channels' bins end to end."""
-    layout = models.layout
-    ends = np.cumsum([len(channel.weight) for channel in models.channels])
-    parts = list(zip(models.channels, np.split(factors, ends[:-1], axis=-1), strict=True))
+    """Multiply the templates by these factors."""
+    layout, parts = models.layout, _by_channel(models, factors)
     tilted = sum((layout.in_strength[:, c.components] @ c.mean * part) @ c.weight for c, part in parts)
     # A free strength would only make up for a change of total, and so lose its meaning.
-    kept = np.ones_like(models.totals)
-    kept[:, layout.flat] = (models.totals / tilted)[:, layout.flat]
+    kept = np.divide(models.totals, tilted, out=np.ones_like(tilted), where=layout.is_free)
     kept[(factors == 1).all((1, 2))] = 1
     for channel, part in parts:
         on_terms = (part * kept[..., None])[:, layout.strength_of[channel.components]]
         channel.mean[...] *= on_terms
         channel.scale[...] *= on_terms
+
+
+def _by_channel(models: Models, factors: Floats) -> list[tuple[ChannelModel, Floats]]:
+    """Split [model, strength, bin] factors, which have the channels' bins end to end."""
+    ends = np.cumsum([len(channel.weight) for channel in models.channels])
+    return list(zip(models.channels, np.split(factors, ends[:-1], axis=-1), strict=True))

@@ -51,6 +51,7 @@ class Layout:
         kinds = [strength.prior.kind for strength in spec.strengths]
         self.varied = [index for index, kind in enumerate(kinds) if kind != "fixed"]
         self.flat = [index for index, kind in enumerate(kinds) if kind == "flat"]
+        self.is_free = np.array([kind == "flat" for kind in kinds])
         # No yield is the same as no strength, and a prior flat in either is the default one.
         self.on_yield = [
             index

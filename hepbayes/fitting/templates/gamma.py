@@ -12,23 +12,24 @@ from collections.abc import Sequence
 import numpy as np
 
 from hepbayes.arrays import Floats
-from hepbayes.fitting.templates.smoothing import Layout, layout_of, neighbour_mean
+from hepbayes.fitting.templates.prediction import predict, roughness
+from hepbayes.fitting.templates.smoothing import Layout, layout_of
 from hepbayes.fitting.templates.weights import event_weight, positive_total, row_sum
 from hepbayes.histogram import Axis
 
 # A gamma distribution this narrow leaves the data's Poisson term.
 EXACT_SCALE = 1e-30
 
-# The pseudo-count of a well-filled bin of a flat template.
-PSEUDO_COUNT = 5.0
-# A bin this far from its neighbours' prediction, in χ², has half the pseudo-count.
-SURPRISE = 10.0
-# Neighbours' counts are averaged arithmetically below this, and geometrically above.
-KNEE = 3.0
-# Events spread over the whole histogram, so that no bin is impossible.
-FLOOR = 0.2
+# The most that a pseudo-count can be, in a flat and smooth template.
+PSEUDO_COUNT = 30.0
+# It is halved in a bin that expects very few events, or very many, or is this far from its prediction in χ².
+SPARSE, AMPLE, SURPRISE = 0.3, 50.0, 10.0
+# It falls with this power of the share of the bins that the template fills.
+NARROWNESS = 1.8
+# A rough template gets this much less than its likeliest pseudo-count, as its bumps may mimic a signal.
+CAUTION = 2.3
 # Pseudo-counts are not events: this much of what they add to a shape, on a log scale, is taken back.
-DEFLATION = 0.75
+DEFLATION = 0.9
 # The least summed shape of a template, and of all the templates under a free strength. That strength's
 # posterior falls as p^(−Σ shape): it is proper above 1, and has a fourth moment above 5.
 LEAST_SHAPE = 2.0
@@ -92,31 +93,16 @@ def _shrink(counts: Floats, variance: Floats, layout: Layout) -> tuple[Floats, F
     After, it has the shape A + α and the mean (A + α) m / (m + α).
     """
     total = positive_total(counts, variance)
-    predicted = _predict(np.maximum(counts, 0), total, layout)
+    predicted = predict(counts, total, layout)
     # A narrow peak's neighbours overrate its tails, so α follows the part of the histogram that is filled.
     concentration = np.maximum(counts.shape[1] * row_sum(counts**2 - variance) / total**2, 1)
-    damping = predicted + 1 + (counts - predicted) ** 2 / SURPRISE
-    alpha = PSEUDO_COUNT / concentration * predicted / damping
+    damping = 1 + predicted / AMPLE + (SPARSE + (counts - predicted) ** 2 / SURPRISE) / predicted
+    if_smooth = PSEUDO_COUNT / concentration**NARROWNESS / damping
+    alpha = if_smooth / (1 + if_smooth * CAUTION * roughness(counts, variance, predicted))
     # A negative count uses up pseudo-counts: cutting it off at zero would inflate the sparse regions.
     shape = np.maximum(counts + alpha, 0.3 * alpha)
     kept = predicted / (predicted + alpha)
     return shape * kept**DEFLATION, shape * kept
-
-
-def _predict(counts: Floats, total: Floats, layout: Layout) -> Floats:
-    """Predict each bin's count from its neighbours, weighing the widths by how well they do so.
-
-    Weights, and not a choice of the best width, keep the prior a smooth function of a label.
-    """
-    guess = np.expm1(neighbour_mean(np.log1p(counts / KNEE), layout))
-    guess += FLOOR / KNEE / counts.shape[1]
-    guess *= total[:, None] / row_sum(guess)
-    # A negative binomial, not a Poisson: the full bins, which need no help, must not decide the width.
-    own = counts[:, None]
-    score = row_sum(own * np.log(guess) - (own + PSEUDO_COUNT) * np.log(guess + PSEUDO_COUNT))
-    weight = np.exp(score - score.max(axis=1, keepdims=True))
-    predicted: Floats = (weight * guess).sum(axis=1) / weight.sum(axis=1)
-    return predicted
 
 
 def _keep_total(mean: Floats, scale: Floats, total: Floats) -> Floats:

@@ -18,9 +18,9 @@ def rough_integration(monkeypatch):
         monkeypatch.setattr(module, name, 0.05)
 
 
-def pulls(case, quantity, truth):
+def pulls(case, quantity, truth, toys=120):
     """The signal's deviations in an ensemble, over its mean error."""
-    toys = [case.draw(np.random.default_rng(seed)) for seed in range(120)]
+    toys = [case.draw(np.random.default_rng(seed)) for seed in range(toys)]
     results = infer_many([specify(toy.data, sources(toy)) for toy in toys])
     summaries = [result["sources"]["signal"][quantity] for result in results]
     return np.array([each["mean"] - truth for each in summaries]) / np.mean(
@@ -93,3 +93,22 @@ def test_templates_too_small_for_their_data_are_named(bins, size, yields, warned
     assert any("corrects for that" in note for note in found["notes"]) == warned
     messages = [each["message"] for each in found["warnings"] if each["code"] == "sparse-template"]
     assert any("of background" in message for message in messages) == warned
+
+
+def test_a_signal_cannot_take_the_sparse_bins_of_a_swamped_template(monkeypatch):
+    case = fit_cases.peak(100, 100, yields=(250, 10_000))
+    sharpened = pulls(case, "yield", 250, toys=20).mean()
+    monkeypatch.setattr(bias, "EXTRA_SHAPE", 0.0)
+    assert sharpened < 1.5 < pulls(case, "yield", 250, toys=20).mean()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_bayes_factor_compares_hypotheses_on_the_same_corrected_templates(seed):
+    """Then it is the prior's density at zero over the posterior's (Savage and Dickey)."""
+    toy = fit_cases.peak(100, 300, yields=(0, 10_000)).draw(np.random.default_rng(seed))
+    result = hepbayes.fit(
+        toy.data, sources(toy), prior={"signal.strength": "uniform(0,10)"}, credibility=0.02
+    )
+    at_zero = 0.02 / result.sources["signal"]["strength"]["upper"]["0.02"]
+    assert any("corrects for that" in note for note in result.diagnostics["notes"])
+    assert result.log_bayes_factors["signal"] == pytest.approx(np.log(0.1 / at_zero), abs=0.3)

@@ -93,9 +93,11 @@ def normalised(log_mass: Floats) -> Floats:
     return mass
 
 
-def marginalise(specs: Sequence[Specification], map: Map, each_model: bool) -> list[Joint]:
+def marginalise(
+    specs: Sequence[Specification], map: Map, each_model: bool, assembler: Assembler | None = None
+) -> list[Joint]:
     """Integrate every model of specifications that differ in their numbers alone, and refine their grids."""
-    assembler, grid = Assembler(specs), Grid(specs[0])
+    assembler, grid = assembler or Assembler(specs), Grid(specs[0])
     cells = grid.cells()
     cells += grid.pinned(cells)
     log_priors = grid.log_priors(cells)

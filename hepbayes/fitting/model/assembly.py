@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -30,11 +31,16 @@ class Request(NamedTuple):
 
 
 class Assembler:
-    """Builds models for specifications that differ in their numbers alone."""
+    """Builds models for specifications that differ in their numbers alone.
 
-    def __init__(self, specs: Sequence[Specification]) -> None:
+    The templates are prepared for the specifications' own priors. With `instead`, the models then take that
+    layout's, so that two hypotheses can be compared on the very same templates.
+    """
+
+    def __init__(self, specs: Sequence[Specification], instead: Layout | None = None) -> None:
         self.specs, spec = specs, specs[0]
-        self.layout = Layout(spec)
+        self._own = Layout(spec)
+        self.layout = instead or self._own
         quantities = {label.name: label for label in spec.labels if spec.is_pooled(label)}
         axes = {channel.name: channel.axes for channel in spec.channels}
         self.lookups = [[Lookup(t, axes[t.channel], quantities) for t in each.terms] for each in specs]
@@ -43,7 +49,7 @@ class Assembler:
 
     def build(self, requests: Sequence[Request]) -> Models:
         """The requested models, in order."""
-        spec, layout = self.specs[0], self.layout
+        spec, layout = self.specs[0], self._own
         channels = tuple(self._channel(index, requests) for index in range(len(spec.channels)))
         totals, relative = _totals(layout, channels)
         calibrated = not (spec.as_published or spec.evidence_procedure)
@@ -57,7 +63,9 @@ class Assembler:
         models = Models(
             layout, channels, totals, np.sqrt(relative), log_flat, spec.as_published, np.zeros(len(requests))
         )
-        return remove_bias(models) if calibrated else models
+        if calibrated:
+            models = remove_bias(models)
+        return models if self.layout is layout else replace(models, layout=self.layout)
 
     def pooling(self, fit: int) -> tuple[dict[str, str], set[str]]:
         """How each family was pooled, and the labels along which some family had to stay on its grid."""

@@ -8,6 +8,8 @@ import numpy as np
 
 from hepbayes.arrays import Floats
 from hepbayes.fitting.integration.marginalisation import Joint, marginalise
+from hepbayes.fitting.model.assembly import Assembler
+from hepbayes.fitting.model.layout import Layout
 from hepbayes.fitting.priors import Prior
 from hepbayes.fitting.specification import Strength
 from hepbayes.fitting.summary.mixtures import given
@@ -25,7 +27,8 @@ def absences(joint: Joint, map: Map) -> dict[str, Joint]:
                 for each in spec.strengths
             )
             without = replace(spec, strengths=strengths, evidence_procedure=False)
-            (fits[absent.name],) = marginalise([without], map, each_model=True)
+            same_templates = Assembler([spec], instead=Layout(without))
+            (fits[absent.name],) = marginalise([without], map, each_model=True, assembler=same_templates)
     return fits
 
 

@@ -1,6 +1,6 @@
 """Ensembles behind the tables of docs/fit-templates.md, which this rewrites.
 
-Run it as `python -m benchmarks.fit_coverage`. It needs iminuit, and ten minutes on one core.
+Run it as `python -m benchmarks.fit_coverage`. It needs iminuit, and a quarter of an hour on one core.
 """
 
 import warnings
@@ -180,7 +180,7 @@ def main(toys: int, seed: int, tables: tuple[str, ...]) -> None:
         "masses": (
             ["data, events per template", "`--as-published`", *overall],
             fit_cases.scans(),
-            toys * 3 // 10,
+            toys * 3 // 5,
         ),
     }
     for name in tables or studies:

@@ -98,6 +98,21 @@ def test_a_sparse_template_is_nearer_the_truth_and_no_surer_of_its_total():
     assert np.mean((shape * scale**2).sum(1)) ** 0.5 == pytest.approx(10, rel=0.25)
 
 
+def test_smoothing_does_not_widen_a_peak():
+    x = np.linspace(-4, 4, 25)
+    counts = np.random.default_rng(0).poisson(100 * stats.norm.pdf(x), (200, 25)).astype(float)
+    mean = np.multiply(*gamma_prior(counts, counts, [Axis.of_size(25)]))
+    assert (mean @ x**2).sum() == pytest.approx((counts @ x**2).sum(), rel=0.02)
+
+
+def test_a_rough_template_keeps_its_pattern():
+    """As an unrolled two-dimensional histogram has, whose neighbours are no guide."""
+    pattern = np.resize([2.0, 1, 0, -1, -2], 60)
+    counts = np.random.default_rng(0).poisson(10 + 4 * pattern, (200, 60)).astype(float)
+    mean = np.multiply(*gamma_prior(counts, counts, [Axis.of_size(60)]))
+    assert (mean @ pattern).sum() > 0.85 * (counts @ pattern).sum()
+
+
 def test_the_order_of_categories_is_no_information():
     sumw, order = np.array([9, 0, 0, 1, 4, 0]), [3, 1, 5, 0, 2, 4]
     axes = [Axis.of_categories(list("abcdef"))]

@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 
 from benchmarks import pages
-from benchmarks.speed import commands, ensembles, fits, peers, startup, unfoldings
+from benchmarks.speed import commands, ensembles, fits, peers, reading, startup, unfoldings
 
 SECTIONS = {
     "fits": fits.against_best_fits,
@@ -24,7 +24,8 @@ SECTIONS = {
     "large-unfolding": unfoldings.large,
     "startup": startup.against_reading,
     "commands": commands.every_command,
-    "fill": commands.fill_against_uproot,
+    "ls": reading.listing,
+    "fill": reading.fill_against_uproot,
 }
 LIBRARIES = ("numpy", "uproot", "iminuit", "numba", "pyhf", "emcee", "pyunfold", "boost-histogram")
 

@@ -3,34 +3,15 @@
 from __future__ import annotations
 
 import json
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-import uproot
 from numpy.random import Generator
 
 from benchmarks import pages
 from benchmarks.speed import files, workloads
 from benchmarks.speed.timing import HEPBAYES, Process, Report, factor, process
-
-_PLAIN_FILL = """
-import boost_histogram as bh, uproot
-histogram = bh.Histogram(bh.axis.Regular(100, 0, 500), storage=bh.storage.Weight())
-for chunk in uproot.iterate("events.root:events", ["pt", "eta", "weight"], library="np"):
-    keep = abs(chunk["eta"]) < 2.5
-    histogram.fill(chunk["pt"][keep], weight=chunk["weight"][keep])
-with uproot.recreate("plain.root") as file:
-    file["pt"] = histogram
-"""
-_OUR_FILL = [
-    "fill",
-    "--events=events.root:events",
-    "--histogram=pt=pt",
-    "--bins=100:0:500",
-    "--weight=weight",
-]
 
 
 def every_command(seed: int) -> Report:
@@ -93,20 +74,3 @@ def _fit_commands(folder: Path, scale: int, rng: Generator, report: Report) -> d
         pull = (sources[name]["yield"]["mean"] - true) / sources[name]["yield"]["std"]
         report.check(abs(pull) < 5, f"{wide.title}: {name} is {pull:.1f}σ from the truth")
     return timed
-
-
-def fill_against_uproot(seed: int) -> Report:
-    """One weighted histogram with a cut, against a script with uproot and boost-histogram."""
-    report, rows = Report(), []
-    for events in (10**4, 10**6, 10**7):  # the first pass only warms up
-        with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            files.write_events(events, folder / "events.root", np.random.default_rng(seed))
-            ours = process([*HEPBAYES, *_OUR_FILL, "--cut=abs(eta) < 2.5", "-o", "ours.root"], folder)
-            plain = process([sys.executable, "-c", _PLAIN_FILL], folder)
-            with uproot.open(folder / "ours.root") as one, uproot.open(folder / "plain.root") as other:
-                same = np.allclose(one["pt"].values(flow=True), other["pt"].values(flow=True), rtol=1e-9)
-        report.check(same, f"fill and boost-histogram differ on {events} events")
-        rows.append([f"{events:,}", ours, f"{plain} ({factor(plain.seconds / ours.seconds)})"])
-    report.tables.append(pages.table(["events", "`fill`", "uproot with boost-histogram"], rows[1:]))
-    return report

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+import awkward as ak
 import boost_histogram as bh
 import numpy as np
 import uproot
@@ -63,14 +64,28 @@ def _nudged(value: Any) -> Any:
 
 
 def write_events(events: int, path: Path, rng: Generator) -> None:
-    """A TTree `events` with the branches pt, eta and weight."""
+    """A TTree `flat` of so many events, and a TTree `jagged` with as many jets, three to an event."""
+    basket = 100_000
     with uproot.recreate(path) as file:
-        tree = file.mktree("events", dict.fromkeys(("pt", "eta", "weight"), np.float32))
-        for start in range(0, events, 250_000):
-            size = min(250_000, events - start)
-            branches = {
-                "pt": rng.exponential(50, size),
-                "eta": rng.normal(0, 2, size),
-                "weight": rng.random(size),
-            }
-            tree.extend({name: values.astype(np.float32) for name, values in branches.items()})
+        flat = file.mktree("flat", dict.fromkeys(("true_pt", "reco", "weight"), "f4"))
+        for _ in range(events // basket):
+            true, resolution, weight = 20 + rng.exponential(55, basket), *rng.normal(1, 0.1, (2, basket))
+            flat.extend({"true_pt": true, "reco": true * resolution, "weight": weight})
+        jagged = file.mktree("jagged", dict.fromkeys(("pt", "eta"), "var * float32"))
+        for _ in range(events // basket // 3):
+            counts = rng.poisson(3, basket)
+            jets = {"pt": rng.exponential(50, counts.sum()), "eta": rng.normal(0, 1.5, counts.sum())}
+            jagged.extend({name: ak.unflatten(values.astype("f4"), counts) for name, values in jets.items()})
+
+
+def write_listings(scale: int, folder: Path, rng: Generator) -> None:
+    """Files with many histograms, and tables with many rows."""
+    histogram, letters = np.histogram(rng.random(100), 30), str.maketrans("0123456789", "abcdefghij")
+    with uproot.recreate(folder / "families.root") as file:
+        file.update({f"channel{c}/signal{mass}": histogram for c in range(20) for mass in range(100 * scale)})
+    with uproot.recreate(folder / "unrelated.root") as file:
+        file.update({str(index).translate(letters): histogram for index in range(2000 * scale)})
+    low = np.arange(100_000.0 * scale)
+    columns = np.column_stack([low, low + 1, rng.poisson(50, len(low)), rng.random(len(low))])
+    np.savetxt(folder / "long.csv", columns, "%.8g", ",", header="low,high,data,signal", comments="")
+    np.savetxt(folder / "matrix.txt", rng.random((200 * scale, 2000)), "%.6g")

@@ -16,7 +16,7 @@ from benchmarks.speed.workloads import Fit
 from hepbayes.arrays import Floats
 
 PEER_LIMIT = 30.0  # seconds
-FRESH_FITS = 4
+FRESH_FITS = 8
 
 # In units of our σ. A posterior's mean is not a best fit, but here they lie well within this of each other.
 AGREEMENT, CLOSURE = 1.0, 5.0

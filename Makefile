@@ -39,6 +39,7 @@ coverage: $(VENV)/installed-bench  ## Measure how often the errors cover, beside
 
 accuracy: $(VENV)/installed  ## Compare real fits with long Markov chains, and time the hardest
 	$(BIN)/python -m benchmarks.fit_accuracy
+	$(BIN)/python -m benchmarks.fit_quantiles
 
 bench: $(VENV)/installed-bench  ## Time hepbayes beside its peers
 	$(BIN)/python -m benchmarks.speed

@@ -1,6 +1,6 @@
 """How far a default fit's summaries are from those of a far longer integration, for docs/fit-method.md.
 
-Run it as `python -m benchmarks.fit_quantiles`. It takes a few minutes on one core.
+Run it as `python -m benchmarks.fit_quantiles`. It takes a minute on one core.
 """
 
 from unittest.mock import patch

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from hepbayes.fitting.integration import marginals
+from hepbayes.fitting.integration import marginals, sampling
 from hepbayes.fitting.integration.marginals import LEVELS, SCORES
 
 INNER = np.abs(SCORES) < 2.6
@@ -34,6 +34,16 @@ def test_a_mixture_has_the_quantiles_of_the_summed_distributions():
         for level in LEVELS[INNER]
     ]
     np.testing.assert_allclose(table[INNER], expected, rtol=0, atol=0.01)
+
+
+def test_a_quantity_that_starts_at_its_bound_is_no_constant():
+    """A lattice's first points are neighbours, and may all lie where a yield is zero."""
+    quantities = np.array([[np.maximum(np.linspace(-1, 3, 256), 0), np.full(256, 0.1)]])
+    weights = np.random.default_rng(0).random((1, 256))
+    cloud = sampling.Cloud(quantities, quantities, quantities, weights, weights, np.zeros(1))
+    varying, constant = sampling.moments(cloud, 4, nearly_normal=False).mean[0]
+    assert varying == pytest.approx(np.average(quantities[0, 0], weights=weights[0]))
+    assert constant == 0.1
 
 
 def test_smoothing_lessens_noise_and_spares_a_gap():

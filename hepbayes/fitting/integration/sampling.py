@@ -169,17 +169,17 @@ def moments(cloud: Cloud, replicates: int, nearly_normal: bool) -> Moments:
     count, quantities, size = cloud.quantities.shape
     total = cloud.weights.sum(1)
     weights = (cloud.weights / total[:, None])[:, None]
-    mean = (cloud.quantities @ weights.mT)[..., 0]
-    deviation = cloud.quantities - mean[..., None]
+    # Measured from one of the points, a constant is the same in every model, whatever the weights' rounding.
+    origin = cloud.quantities[np.arange(count), :, cloud.weights.argmax(1)]
+    deviation = cloud.quantities - origin[..., None]
+    offset = deviation @ weights.mT
+    deviation -= offset
+    mean = origin + offset[..., 0]
     term = deviation * weights
     covariance = term @ deviation.mT
     variance = np.einsum("mqq->mq", covariance)
     inverse = _inverse_width(mean, variance)
     varies = inverse > 0
-    # A constant is the same in every model, whatever the rounding of its weights.
-    mean = np.where(
-        (cloud.quantities[..., :8] == cloud.quantities[..., :1]).all(2), cloud.quantities[..., 0], mean
-    )
     mean *= np.abs(mean) > NOTHING
 
     # Each replicate's sums of weight × z^k, for k = 0, 1, 2 and perhaps 3.

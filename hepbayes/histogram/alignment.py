@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import reprlib
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from hepbayes.arrays import Bools
+from hepbayes.arrays import Bools, Floats
 from hepbayes.errors import InputError, UsageError
 from hepbayes.histogram.model import Axis, Flow, Histogram
 
@@ -38,16 +39,28 @@ def align(reference: Histogram, other: Histogram) -> Histogram:
     return replace(other, axes=tuple(axes))
 
 
-def with_edges(histogram: Histogram, edges: ArrayLike | Sequence[ArrayLike]) -> Histogram:
+def edges_per_axis(edges: Any, name: str) -> list[Floats]:
+    """A user's edges for the histogram `name`, given as one sequence or as one for each axis."""
+    with suppress(LookupError, TypeError, ValueError):
+        per_axis = [np.array(each, dtype=np.float64) for each in (edges if np.ndim(edges[0]) else [edges])]
+        if all(each.ndim == 1 and len(each) > 1 for each in per_axis):
+            return per_axis
+    raise UsageError(
+        f"the edges given for {name} must be a sequence of numbers (two or more), or one for each axis, "
+        f"not {reprlib.repr(edges)}."
+    )
+
+
+def with_edges(histogram: Histogram, edges: Any) -> Histogram:
     """Supply edges that a file lacks: one sequence, or one for each axis. Edges that it has must agree."""
-    per_axis = list(edges) if np.ndim(edges[0]) else [edges]  # type: ignore[arg-type, index]
+    per_axis = edges_per_axis(edges, histogram.name)
     if len(per_axis) != len(histogram.axes):
         raise UsageError(
             f"{histogram.name} has {len(histogram.axes)} axes, but edges were given for {len(per_axis)}."
         )
     axes = []
     for axis, numbers in zip(histogram.axes, per_axis, strict=True):
-        given = Axis(np.array(numbers, dtype=np.float64), axis.title, axis.categories)
+        given = Axis(numbers, axis.title, axis.categories)
         if not (np.isfinite(given.edges).all() and (np.diff(given.edges) > 0).all()):
             raise UsageError(f"the edges given for {histogram.name} must be finite and rising.")
         if len(given) != len(axis):

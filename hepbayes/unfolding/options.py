@@ -79,15 +79,6 @@ def luminosity(value: Any) -> tuple[float, str]:
     raise UsageError(f"--luminosity must be a number above 0, such as 36.1 or 36.1/fb, not {value!r}.")
 
 
-def edges(option: str, value: Any) -> Any:
-    """Refuse the shell's way of writing edges, which Python has no need of."""
-    if isinstance(value, str):
-        raise UsageError(
-            f"--{option} in Python is a sequence of numbers, or one for each axis, not {value!r}."
-        )
-    return value
-
-
 def named(value: Any, option: str) -> dict[str, Any]:
     """Inputs by name. A lone one is named after its option, and nested mappings give dotted names."""
     if not isinstance(value, Mapping):

@@ -10,7 +10,15 @@ import numpy as np
 
 from hepbayes.arrays import Floats
 from hepbayes.errors import InputError, UsageError, suggestion
-from hepbayes.histogram import Axis, Histogram, ResponseParts, as_histogram, as_response, with_edges
+from hepbayes.histogram import (
+    Axis,
+    Histogram,
+    ResponseParts,
+    as_histogram,
+    as_response,
+    edges_per_axis,
+    with_edges,
+)
 from hepbayes.unfolding.binning import Side, check_bins, could_be, lacks_edges, merged, size_of
 from hepbayes.unfolding.migration import Sample, response_of
 from hepbayes.unfolding.orientation import RESIDUE, Matrix, orient, titles_disagree
@@ -155,8 +163,8 @@ def histograms_of(sources: Sources, label: str = "") -> tuple[dict[str, Histogra
 
 def _with_edges(axes: tuple[Axis, ...], edges: Any, name: str) -> tuple[Axis, ...]:
     """Edges for several axes also give a flattened side its shape."""
-    shape = [len(axis) for axis in axes]
-    if np.ndim(edges[0]) and len(edges) > len(axes) == 1:
+    shape, edges = [len(axis) for axis in axes], edges_per_axis(edges, name)
+    if len(edges) > len(axes) == 1:
         shape = [len(each) - 1 for each in edges]
         if np.prod(shape) != len(axes[0]):
             raise InputError(

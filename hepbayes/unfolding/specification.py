@@ -70,7 +70,7 @@ def specify(
     observed = as_histogram(data, "data")
     check_bins(observed.values.size, observed.name)
     if edges is not None:
-        observed = with_edges(observed, options.edges("edges", edges))
+        observed = with_edges(observed, edges)
     covariance, propagation = _error_options(
         observed, covariance, propagation, as_published, data_covariance is not None
     )
@@ -83,9 +83,7 @@ def specify(
         "fakes": fakes,
         "prior": prior,
     }
-    simulation = Simulation(
-        observed, sources, truth_axis, options.edges("truth-edges", truth_edges), response_holds
-    )
+    simulation = Simulation(observed, sources, truth_axis, truth_edges, response_holds)
     reco_side, truth_side = simulation.reco, simulation.truth
     uncertainties = {
         name: options.fraction("background-uncertainty", value)

@@ -252,3 +252,10 @@ def test_a_variation_as_a_pair_and_turned():
     for side, migration in (("down", down), ("up", up)):
         varied = oracles.unfold(sample.data, migration, sample.misses, sample.fakes, 4)
         np.testing.assert_allclose(shifts[side], varied - oracles.unfold(*sample.parts, 4))
+
+
+@pytest.mark.parametrize("option", ["edges", "truth_edges"])
+@pytest.mark.parametrize("edges", [[], 5, [0], "0,1,2", ["a", "b"], [[0, 1], 2], {"a": 1}])
+def test_edges_that_are_no_list_of_numbers_are_explained(option, edges):
+    with pytest.raises(UsageError, match="must be a sequence of numbers"):
+        unfold([5, 7], [[8, 1], [2, 9]], truth_axis="y", **{option: edges})

@@ -83,7 +83,7 @@ def _of_bins(solution: Solution, left_out: float) -> Iterator[Finding]:
     if (solution.events < 0).any():
         yield "negative-bins", {"where": _bins(solution, problem.truth_axes, solution.events < 0)}
     total = solution.publication.inside(solution.events).sum()
-    if solution.publication.normalised and total <= _CLEAR_TOTAL * solution.total_error:
+    if solution.publication.normalised and total <= _CLEAR_TOTAL * solution.area_error:
         yield "no-area", {"total": total}
 
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from hepbayes.arrays import Bools, Floats
-from hepbayes.unfolding.algebra import divide
+from hepbayes.unfolding.algebra import divide, outer
 
 Array = TypeVar("Array", Floats, Bools)
 
@@ -31,6 +31,10 @@ class Publication:
         """The bins in range."""
         return values[..., 1:-1] if self.with_flow else values
 
+    def inside_both(self, matrix: Floats) -> Floats:
+        """The rows and the columns in range."""
+        return matrix[..., 1:-1, 1:-1] if self.with_flow else matrix
+
     def values(self, events: Floats) -> Floats:
         inside = self.inside(events)
         return inside.copy() if self._in_events else inside * self._factor(inside)
@@ -38,7 +42,7 @@ class Publication:
     def covariance(self, covariance: Floats, events: Floats) -> Floats:
         """Propagate a covariance of `events`. Normalising takes out all that moves the total."""
         inside = self.inside(events)
-        covariance = self.inside(self.inside(covariance).mT).mT
+        covariance = self.inside_both(covariance)
         if self._in_events:
             return covariance
         if self.normalised:
@@ -47,8 +51,7 @@ class Publication:
             with_total = with_total - shares * with_total.sum(-1, keepdims=True) / 2
             taken_out = shares[..., :, None] * with_total[..., None, :]
             covariance = covariance - (taken_out + taken_out.mT)
-        factor = self._factor(inside)
-        return covariance * (factor[..., :, None] * factor[..., None, :])
+        return covariance * outer(self._factor(inside))
 
     def describe(self) -> dict[str, Any]:
         """The result's `quantity`."""

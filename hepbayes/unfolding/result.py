@@ -105,7 +105,7 @@ def _response(solution: Solution) -> dict[str, Any]:
         "purity": purity,
         "stability": stability,
         "prior_share": inside(np.clip(1 - recovered, 0, 1)),
-        "response": inside(inside(response.probabilities).T).T,
+        "response": solution.publication.inside_both(response.probabilities),
     }
 
 

@@ -39,7 +39,8 @@ class Solution:
         if problem.method.regularisation:
             components["regularisation"] = self.bias.covariance(self.statistical)
         self.events_error = combined_error(components)[0]
-        self.total_error = np.sqrt(max(sum(each.sum() for each in components.values()), 0))
+        of_area = sum(self.publication.inside_both(each).sum() for each in components.values())
+        self.area_error = np.sqrt(max(of_area, 0))
 
         self.values = self.publication.values(self.events)
         self.covariance = {

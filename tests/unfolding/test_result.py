@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from hepbayes import HepbayesError, unfold
-from hepbayes.histogram import Axis
+from hepbayes.histogram import Axis, ResponseParts
 from hepbayes.unfolding import algebra, chi2, regularisation
 from tests.unfolding import oracles
 from tests.unfolding.samples import Sample, falling, histogram, smearing
@@ -295,6 +295,14 @@ def test_no_events_have_no_shape_and_no_sign():
     assert "no-area" in warned(sample.unfold(0 * sample.data, normalise=True))
     assert "no-area" in warned(sample.unfold(background=2 * sample.data, normalise=True))
     assert "no-area" not in warned(sample.unfold(normalise=True))
+
+
+def test_a_full_overflow_does_not_hide_the_area_in_range():
+    axis, counts = Axis(np.arange(3.0)), np.array([10, 100, 100, 1e6])
+    simulated, none = histogram(10 * counts, None, axis), histogram(0 * counts, None, axis)
+    migration = histogram(np.diag(10 * counts), None, axis, axis)
+    response = ResponseParts(migration, simulated, simulated, none, overflow=True)
+    assert "no-area" not in warned(unfold(histogram(counts, None, axis), response, normalise=True))
 
 
 def test_the_papers_small_errors_do_not_make_a_response_singular():

@@ -26,6 +26,7 @@ def apply(matrix: Floats, vectors: Floats) -> Floats:
 def product(left: Floats, right: Floats) -> Floats:
     """The matrix product. Events migrate only so far, and a large factor's empty regions are skipped."""
     sizes = left.shape[-2:] + right.shape[-2:]
+    # Skipping doesn't pay for small factors, and a batch of toys has no one pattern of empty regions.
     if min(sizes) < 3 * _BLOCK or left.size + right.size > sizes[0] * sizes[1] + sizes[2] * sizes[3]:
         return left @ right
     first, second = left.reshape(sizes[:2]), right.reshape(sizes[2:])

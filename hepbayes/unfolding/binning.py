@@ -69,10 +69,15 @@ class Side:
     def size(self) -> int:
         return math.prod(self.shape)
 
-    def read(self, source: Any, role: str) -> Histogram:
-        """The histogram with flat contents, which have the flow bins at their ends if those count."""
+    def take(self, source: Any, role: str) -> Histogram:
+        """The histogram as it is, noted in `inputs`."""
         histogram = as_histogram(source, role)
         self.inputs.append(histogram.describe() | {"role": role})
+        return histogram
+
+    def read(self, source: Any, role: str) -> Histogram:
+        """The histogram with flat contents, which have the flow bins at their ends if those count."""
+        histogram = self.take(source, role)
         if histogram.values.ndim != 1 or len(self.axes) == 1 or histogram.values.size != self.size:
             histogram = aligned(histogram, self.axes, self.name)
         contents = self.contents(histogram)

@@ -10,7 +10,7 @@ import numpy as np
 
 from hepbayes.arrays import Floats
 from hepbayes.errors import InputError
-from hepbayes.histogram import Histogram, Statistics, as_histogram
+from hepbayes.histogram import Histogram, Statistics
 from hepbayes.unfolding.algebra import diagonal, divide, outer
 from hepbayes.unfolding.binning import Side
 from hepbayes.unfolding.problem import Data
@@ -52,8 +52,7 @@ def replicas_of(source: Any, side: Side) -> dict[str, Floats]:
         replicas = {str(name): quiet.read(each, "replicas").values for name, each in source.items()}
         side.inputs.extend(entry | {"count": len(replicas)} for entry in quiet.inputs[:1])
         return replicas
-    table = as_histogram(source, "replicas")
-    side.inputs.append(table.describe() | {"role": "replicas"})
+    table = side.take(source, "replicas")
     shape, flat = table.values.shape, (side.size,)
     by_row, by_column = shape[1:] in (side.shape, flat), shape[:-1] in (side.shape, flat)
     if by_row == by_column:
@@ -76,8 +75,7 @@ def _typical_weight(values: Floats, variances: Floats) -> Floats:
 
 
 def _covariance(source: Any, side: Side) -> Floats:
-    histogram = as_histogram(source, "data covariance")
-    side.inputs.append(histogram.describe() | {"role": "data covariance"})
+    histogram = side.take(source, "data covariance")
     matrix = (histogram.flow if side.with_flow and histogram.flow else histogram).values
     if matrix.shape != (side.size, side.size):
         shape = " × ".join(map(str, matrix.shape))

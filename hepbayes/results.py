@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,11 @@ def axes_of(spectrum: Record) -> tuple[Axis, ...]:
         Axis(np.array(points, dtype=float), title, tuple(names) if names else None)
         for points, title, names in zip(edges, titles, categories, strict=True)
     )
+
+
+def axis_letters(axes: Sequence[Axis]) -> list[str]:
+    """What to call each axis where it needs a name: x, y, z, and then x4, x5, …"""
+    return ["xyz"[place] if place < 3 else f"x{place + 1}" for place in range(len(axes))]
 
 
 def correlation_of(covariance: Any) -> Floats:

@@ -9,6 +9,7 @@ import pytest
 import uproot
 import yaml
 
+from hepbayes import unfold
 from hepbayes.errors import UsageError
 from hepbayes.io import Reader, hepdata_writer
 from hepbayes.io.export.forms import Column, Key, Matrix, Table
@@ -65,6 +66,13 @@ def test_an_unfolding_of_two_dimensions_keeps_its_bins_in_order(stored):
         4,
         result["unfolded"][7],
     ]
+
+
+def test_a_table_has_the_edges_of_every_axis():
+    data = np.full((2, 1, 1, 2), 50)
+    result = unfold(data, 100 * np.eye(4), truth_edges=[[0, 1, 2], [0, 1], [0, 1], [5, 6, 8]], truth_axis="y")
+    found = [(row["x_low"], row["x4_high"]) for row in rows(result.to_dict(), "x.csv")]
+    assert found == [("0.0", "6.0"), ("0.0", "8.0"), ("1.0", "6.0"), ("1.0", "8.0")]
 
 
 def test_a_spectrum_and_its_covariance_come_back_from_csv(stored, tmp_path):

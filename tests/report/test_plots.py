@@ -123,3 +123,9 @@ def test_a_cross_section_has_its_unit(testdata):
     title = panels(unfold, result.to_dict(), "spectrum")[0].get_ylabel()
     assert title.startswith("dσ/d")
     assert title.endswith("[fb/GeV]")
+
+
+def test_a_spectrum_of_four_axes_is_unrolled():
+    data = np.full((2, 1, 1, 2), 50)
+    result = hepbayes.unfold(data, 100 * np.eye(4), truth=2 * data, truth_axis="y").to_dict()
+    assert panels(unfold, result, "spectrum")[-1].get_xlabel().endswith("2 bins of x4 in each)")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from hepbayes.histogram import Axis
-from hepbayes.io.export.forms import Column, Key, Matrix, Named, Table, bin_keys, histogram, named_axis
+from hepbayes.io.export.forms import Column, Key, Matrix, Named, Table, bin_keys, histogram
 from hepbayes.results import Record, axes_of, correlation_of, label_text, upper_limits
 
 _SIZES = ("yield", "strength", "fraction")
@@ -21,8 +21,11 @@ def histograms(fit: Record) -> Iterator[Named]:
     overviews = {f"{size}s": {n: s[size] for n, s in fit["sources"].items() if s[size]} for size in _SIZES}
     for name, summaries in (overviews | {"nuisances": fit["nuisances"]}).items():
         if summaries:
-            yield (name,), histogram([named_axis(list(summaries))], *_moments(list(summaries.values())), name)
-    axes, covariance = [named_axis(fit["covariance"]["names"])] * 2, fit["covariance"]["matrix"]
+            yield (
+                (name,),
+                histogram([Axis.of_categories(list(summaries))], *_moments(list(summaries.values())), name),
+            )
+    axes, covariance = [Axis.of_categories(fit["covariance"]["names"])] * 2, fit["covariance"]["matrix"]
     yield ("covariance",), histogram(axes, covariance, title="covariance")
     yield ("correlation",), histogram(axes, correlation_of(covariance), title="correlation")
 
@@ -41,10 +44,8 @@ def _postfit_histograms(name: str, channel: Record) -> Iterator[Named]:
 
 
 def _label_histograms(name: str, label: Record) -> Iterator[Named]:
-    folder, axes = (
-        ("labels", name),
-        [_label_axis(name, label["values"], numeric=label["estimate"] is not None)],
-    )
+    folder = ("labels", name)
+    axes = [_label_axis(name, label["values"], numeric=label["estimate"] is not None)]
     yield (*folder, "probability"), histogram(axes, label["probability"], title="P(K|D)")
     if label["density"]:
         # The density is given at points, so each bin spans two of them and holds their mean.
@@ -59,7 +60,7 @@ def _label_histograms(name: str, label: Record) -> Iterator[Named]:
 def _label_axis(name: str, values: Sequence[float | str], *, numeric: bool) -> Axis:
     """Numbers each get the cell around them. Other values get labelled bins."""
     if not numeric or len(values) < 2:
-        return named_axis([label_text(value) for value in values], name)
+        return Axis.of_categories([label_text(value) for value in values], name)
     padded = np.pad(np.array(values, dtype=float), 1, mode="reflect", reflect_type="odd")
     return Axis((padded[1:] + padded[:-1]) / 2, name)
 

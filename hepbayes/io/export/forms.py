@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from hepbayes.histogram import Axis, Histogram, Statistics
+from hepbayes.results import axis_letters
 
 Cells = Sequence[float | str | None]
 Named = tuple[tuple[str, ...], Histogram]
@@ -71,20 +72,16 @@ def histogram(axes: Sequence[Axis], values: Any, error: Any = None, title: str =
     return Histogram(contents, variances, tuple(axes), Statistics.WEIGHTED, title=title)
 
 
-def named_axis(names: Sequence[str], title: str = "") -> Axis:
-    return Axis(np.arange(len(names) + 1.0), title, tuple(names))
-
-
 def flat_axis(axes: Sequence[Axis]) -> Axis:
     """One side of a matrix: the axis itself, or for several the bins' numbers, last axis fastest."""
-    return axes[0] if len(axes) == 1 else Axis(np.arange(math.prod(map(len, axes)) + 1.0), "bin")
+    return axes[0] if len(axes) == 1 else Axis.of_size(math.prod(map(len, axes)), "bin")
 
 
 def bin_keys(axes: Sequence[Axis]) -> list[Key]:
-    """A key for each axis, with a row for each bin. They are x, y and z where there are several."""
+    """A key for each axis, with a row for each bin. Where there are several, their letters name them."""
     indices = np.indices(tuple(map(len, axes))).reshape(len(axes), -1)
     keys = []
-    for letter, axis, index in zip("xyz", axes, indices, strict=False):
+    for letter, axis, index in zip(axis_letters(axes), axes, indices, strict=True):
         name, title = letter if len(axes) > 1 else "", axis.title or letter
         if axis.categories:
             keys.append(Key(name or "category", [axis.categories[each] for each in index], title=title))

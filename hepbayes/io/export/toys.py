@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from hepbayes.histogram import Axis, Flow, Histogram, Statistics
-from hepbayes.io.export.forms import Column, Key, Named, Table, histogram, named_axis
+from hepbayes.io.export.forms import Column, Key, Named, Table, histogram
 from hepbayes.results import Record, pulls_of
 
 _FIGURES = (
@@ -19,7 +19,7 @@ _PULL_AXIS = Axis(np.linspace(-5, 5, 51), "pull")
 
 def histograms(toys: Record) -> Iterator[Named]:
     quantities = toys["quantities"]
-    axes = [named_axis([quantity["name"] for quantity in quantities])]
+    axes = [Axis.of_categories([quantity["name"] for quantity in quantities])]
     for column in _figures(quantities):
         yield (column.name,), histogram(axes, column.values, column.error, column.name)
     for quantity in quantities:

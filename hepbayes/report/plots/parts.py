@@ -20,7 +20,7 @@ from hepbayes.arrays import Floats
 from hepbayes.histogram import Axis
 from hepbayes.report.plots.canvas import RED
 from hepbayes.report.plots.wording import Look, axis_title, literal, typeset
-from hepbayes.results import label_text
+from hepbayes.results import axis_letters, label_text
 
 Entries = list[tuple[Any, str]]
 """A legend's handles, each with its text."""
@@ -71,7 +71,9 @@ def mark_bins(side: PlotAxis, axes: Sequence[Axis], panels: Sequence[Axes] = ())
         return
     outer, run = axes[0], (len(edges) - 1) // len(axes[0])
     if len(axes) > 1:
-        names = [axis_title(axis.title) or letter for axis, letter in zip(axes, "xyz", strict=False)]
+        names = [
+            axis_title(axis.title) or letter for axis, letter in zip(axes, axis_letters(axes), strict=True)
+        ]
         inner = " × ".join(
             f"{len(axis)} bins of {name}" for axis, name in zip(axes[1:], names[1:], strict=True)
         )

@@ -22,7 +22,7 @@ class InputFile:
 
     def __init__(self, file: str, base: Path) -> None:
         self.path = None if file == STANDARD_INPUT or is_url(file) else local_path(file, base)
-        self._stream: IO[bytes] | None = None
+        self._stream: io.BufferedReader | io.BytesIO | None = None
         try:
             self._stream = None if is_url(file) else self._open()
             self.contents = _contents("standard input" if file == STANDARD_INPUT else file, self._stream)
@@ -34,7 +34,7 @@ class InputFile:
             self.close()
             raise
 
-    def _open(self) -> IO[bytes]:
+    def _open(self) -> io.BufferedReader | io.BytesIO:
         if self.path is None:
             return io.BytesIO(sys.stdin.buffer.read() if sys.stdin else b"")
         stream = self.path.open("rb")
@@ -47,8 +47,11 @@ class InputFile:
     @cached_property
     def sha256(self) -> str:
         """The digest of the whole file."""
+        if self._stream is not None:
+            self._stream.seek(0)
+            return hashlib.file_digest(self._stream, "sha256").hexdigest()
         digest = hashlib.sha256()
-        for block in self._remote_blocks() if self._stream is None else _blocks(self._stream):
+        for block in self._remote_blocks():
             digest.update(block)
         return digest.hexdigest()
 
@@ -65,11 +68,6 @@ class InputFile:
         """Give the file's descriptor back."""
         if self._stream is not None:
             self._stream.close()
-
-
-def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
-    stream.seek(0)
-    return iter(lambda: stream.read(_BLOCK), b"")
 
 
 def _contents(file: str, stream: IO[bytes] | None) -> Contents:

@@ -29,6 +29,8 @@ def load(path: Path) -> Record:
     schema = result.get("schema") if isinstance(result, dict) else None
     if not isinstance(schema, str) or not schema.startswith("hepbayes/"):
         raise InputError(f"{path} is not a result of hepbayes: it has no schema of ours. {_WAY_OUT}")
+    if schema.startswith("hepbayes/ls/"):
+        raise InputError(f"{path} is a listing from `hepbayes ls`, not a result. {_WAY_OUT}")
     if schema not in SCHEMAS:
         raise InputError(
             f"{path} is in the format {schema}, which this version can't read. Upgrade hepbayes."

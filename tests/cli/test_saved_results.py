@@ -22,6 +22,7 @@ def saved(stored, tmp_path):
         (b"root\x00\x00", "is not JSON"),
         (b'{"schema": "hepbayes/fit/1", "sour', "cut short"),
         (b"[1, 2]", "is not a result of hepbayes"),
+        (b'{"schema": "hepbayes/ls/1"}', "is a listing"),
         (b'{"schema": "hepbayes/fit/2"}', "Upgrade hepbayes"),
         (b'{"schema": "hepbayes/fit/1"}', "does not follow its schema"),
     ],

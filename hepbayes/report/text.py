@@ -31,10 +31,10 @@ def safe(text: Cell, style: str = "") -> Text:
     return text if isinstance(text, Text) else Text(printable(text), style)
 
 
-def bar(fraction: float, width: int = 24, style: str = "cyan") -> Text:
+def bar(fraction: float, width: int) -> Text:
     """A horizontal bar, `width` cells long at a fraction of 1."""
     whole, eighths = divmod(round(8 * width * min(max(fraction, 0), 1)), 8)
-    return Text(("█" * whole + _EIGHTHS[eighths]).rstrip(), style)
+    return Text(("█" * whole + _EIGHTHS[eighths]).rstrip(), "cyan")
 
 
 def heading(console: Console, title: str, detail: str = "", *, first: bool = False) -> None:
@@ -89,15 +89,9 @@ def inputs(result: Record, console: Console) -> None:
     names = [entry["name"] for entry in shown]
     shared = re.sub(r"[^:/]*$", "", commonprefix(names))  # noqa: RUF071
     heading(console, "Inputs", shared and f"from {shared.removesuffix(':')}")
-    headers = [
-        "",
-        "read from",
-        "bins",
-        "total",
-        "outside" * any(entry["flow"] for entry in shown),
-        "taken as",
-    ]
-    table(console, headers, (_input_row(entry, shared) for entry in shown), "llrrrl")
+    rows = [_input_row(entry, shared) for entry in shown]
+    outside = "outside" if any(row[4] for row in rows) else ""
+    table(console, ["", "read from", "bins", "total", outside, "taken as"], rows, "llrrrl")
     omitted(console, len(entries), len(shown), "input")
 
 

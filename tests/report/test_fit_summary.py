@@ -26,6 +26,15 @@ def test_a_search_shows_its_yields_limits_and_warnings(stored):
     assert " \n" not in text
 
 
+def test_rounding_in_the_flow_bins_gets_no_column(stored):
+    fit = stored("fit")
+    for entry in fit["inputs"]:
+        entry["flow"] = 1e-15 * entry["total"]
+    assert "outside" not in printed(fit)
+    fit["inputs"][0]["flow"] = 3
+    assert "outside" in printed(fit)
+
+
 def test_a_source_that_is_seen_gets_no_limit(stored):
     fit = stored("fit")
     signal = fit["sources"]["higgs"]["yield"]

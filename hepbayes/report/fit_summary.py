@@ -64,7 +64,7 @@ def _measured(summary: Record | None) -> str:
 
 def _sources(result: Record, console: Console) -> None:
     sources = result["sources"]
-    kept = set(list(dict.fromkeys([*focus.measured_sources(result), *sources]))[:_MOST_SOURCES])
+    kept = set(focus.ranked_sources(result)[:_MOST_SOURCES])
     rows = [
         [name, *(_measured(source[key]) for key in ("yield", "fraction", "strength")), source["kind"]]
         for name, source in _groups_above_members(sources)

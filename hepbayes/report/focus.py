@@ -5,12 +5,21 @@ from __future__ import annotations
 from hepbayes.results import Record
 
 
+def grouped_sources(fit: Record) -> set[str]:
+    """The members of all groups."""
+    return {member for source in fit["sources"].values() for member in source.get("members", ())}
+
+
 def measured_sources(fit: Record) -> list[str]:
     """Sources and groups with a strength of their own: free ones first, and of those, ones with a label."""
-    sources = fit["sources"]
-    members = {member for source in sources.values() for member in source.get("members", ())}
+    sources, members = fit["sources"], grouped_sources(fit)
     names = [name for name, source in sources.items() if source["kind"] != "fixed" and name not in members]
     return sorted(names, key=lambda name: (not sources[name].get("labels"), sources[name]["kind"] != "free"))
+
+
+def ranked_sources(fit: Record) -> list[str]:
+    """All sources and groups, the measured ones first."""
+    return list(dict.fromkeys([*measured_sources(fit), *fit["sources"]]))
 
 
 def searched_sources(fit: Record) -> list[str]:

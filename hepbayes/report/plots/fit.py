@@ -117,7 +117,7 @@ def _alternatives(name: str, label: Record, place: SubFigure, look: Look) -> lis
 
 def _yields(fit: Record, place: SubFigure, look: Look) -> list[Axes]:
     panel = place.subplots()
-    names = list(dict.fromkeys([*focus.measured_sources(fit), *fit["sources"]]))[:_MOST_ROWS]
+    names = focus.ranked_sources(fit)[:_MOST_ROWS]
     yields = [fit["sources"][name]["yield"] for name in names]
     rows, means = np.arange(len(names)), np.array([summary["mean"] for summary in yields])
     entries: parts.Entries = []
@@ -141,10 +141,8 @@ def _yields(fit: Record, place: SubFigure, look: Look) -> list[Axes]:
 def _correlated(fit: Record) -> list[str]:
     """The quantities whose correlations are drawn: labels, yields, and the nuisances that matter most."""
     leading = next(iter(focus.leading_quantities(fit)), None)
-    yields = [f"{name}.yield" for name in (*focus.measured_sources(fit), *fit["sources"])]
-    members = {
-        f"{member}.yield" for source in fit["sources"].values() for member in source.get("members", ())
-    }
+    yields = [f"{name}.yield" for name in focus.ranked_sources(fit)]
+    members = {f"{member}.yield" for member in focus.grouped_sources(fit)}
     wanted = dict.fromkeys([*fit["labels"], *yields, *focus.ranked_nuisances(fit, leading)])
     variances = dict(zip(fit["covariance"]["names"], np.diag(fit["covariance"]["matrix"]), strict=True))
     return [name for name in wanted if variances.get(name, 0) > 0 and name not in members][:_MOST_CORRELATED]

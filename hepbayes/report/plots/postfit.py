@@ -56,8 +56,7 @@ def _layers(fit: Record, channel: Record, look: Look) -> list[tuple[str, str, Fl
 
     The signal comes first, then the others by size. A group is one layer, and so are the smallest of many.
     """
-    sources = fit["sources"]
-    grouped = {member for source in sources.values() for member in source.get("members", ())}
+    sources, grouped = fit["sources"], focus.grouped_sources(fit)
     names = [name for name, source in sources.items() if source["role"] != "channel" and name not in grouped]
     signal = [name for name in focus.measured_sources(fit) if name in names][:1]
     names = signal + sorted((n for n in names if n not in signal), key=lambda n: -sources[n]["yield"]["mean"])

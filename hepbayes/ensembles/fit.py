@@ -19,9 +19,11 @@ from hepbayes.errors import HepbayesError, UsageError, suggestion
 from hepbayes.fitting.inference import infer_many
 from hepbayes.fitting.specification import LabelValue, Specification, Term
 from hepbayes.fitting.specify import specify
+from hepbayes.fitting.specify.terms import filled
 from hepbayes.fitting.toys import Simulation, toy_data
 from hepbayes.fitting.truth import TrueModel, Truth, check_keys, members, stated_strengths, strengths_of
 from hepbayes.parallel import Map, executor
+from hepbayes.results import quantity_of
 
 Fit = Mapping[str, Any]
 Limits = dict[tuple[str, float, str | None, LabelValue | None], float]  # by the first fields of a Limit
@@ -49,13 +51,6 @@ class _Place(NamedTuple):
     @property
     def key(self) -> str:
         return self.name if self.kind in ("label", "nuisance") else f"{self.name}.{self.kind}"
-
-    def summary(self, fit: Fit) -> Any:
-        if self.kind == "label":
-            return fit["labels"][self.name]["estimate"]
-        return (
-            fit["nuisances"][self.name] if self.kind == "nuisance" else fit["sources"][self.name][self.kind]
-        )
 
 
 class _Toy(NamedTuple):
@@ -173,8 +168,8 @@ def _fit_batch(
 def _without_events(spec: Specification, terms: Sequence[Term]) -> list[str]:
     """The strengths to be fitted that have no template."""
     used = {channel.name: channel.used for channel in spec.channels}
-    filled = {term.strength for term in terms if term.sumw.max(initial=0, where=used[term.channel]) > 0}
-    return [each.name for each in spec.strengths if each.name not in filled and each.prior.kind != "fixed"]
+    present = {term.strength for term in terms if filled(term, used[term.channel]).any()}
+    return [each.name for each in spec.strengths if each.name not in present and each.prior.kind != "fixed"]
 
 
 def _outcome(fit: Fit | HepbayesError, truth: Truth, ensemble: FitEnsemble) -> _Toy | str:
@@ -198,7 +193,7 @@ def _summaries(fit: Fit, truth: Truth) -> dict[_Place, tuple[float, ...]]:
             *found["interval95"],
         )
         for place in places
-        if (found := place.summary(fit)) is not None
+        if (found := quantity_of(fit, place.key)) is not None
     }
 
 
@@ -213,7 +208,7 @@ def _uppers(fit: Fit, ensemble: FitEnsemble) -> Limits:
     for name in ensemble.search:
         for kind in ("strength", "yield"):
             for label, value, sources in scopes:
-                if summary := (sources or {}).get(name, {}).get(kind):
+                if summary := sources.get(name, {}).get(kind):
                     for level, upper in {"0.95": summary["upper95"], **summary.get("upper", {})}.items():
                         limits[f"{name}.{kind}", float(level), label, value] = upper
     return limits

@@ -98,7 +98,7 @@ def _fitted(spec: Specification, stated: Mapping[str, str]) -> dict[str, LabelVa
         grid, given = found["values"], spec.truth.get(label.name)
         if given is not None:
             nearest = grid.index(given) if given in grid else np.argmin(np.abs(np.subtract(grid, given)))
-            sources = found["sources"][nearest] or sources
+            sources = found["sources"][nearest]
         elif spec.is_pooled(label):
             fitted[label.name] = min(max(found["estimate"]["mean"], grid[0]), grid[-1])
         else:

@@ -76,7 +76,7 @@ def ensemble(
     plan = make_plan(toys, fluctuate, toy_data, problem.method.seed, ("data", "response"))
     if not 0 <= random_truth <= 1:
         raise UsageError(f"--random-truth is a fraction of each true bin, from 0 to 1, not {random_truth}.")
-    inputs = tuple(problem.inputs)
+    inputs = problem.inputs
     if true_spectrum is None:
         truth, origin = unfolding_toys.default_truth(problem), "unfolded from the data"
     else:

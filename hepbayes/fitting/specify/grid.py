@@ -232,7 +232,7 @@ def _label(
 
 def _reaches(prior: Prior, values: Sequence[float], continuous: bool) -> bool:
     if prior.kind in ("fixed", "uniform"):
-        low, high = prior.parameters[0], prior.parameters[-1]
+        low, high = prior.support
         return (
             low <= values[-1] and high >= values[0] if continuous else any(low <= v <= high for v in values)
         )

@@ -4,7 +4,7 @@ A message names the thing, the cause and the way out.
 """
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 
 class HepbayesError(Exception):
@@ -41,3 +41,10 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     by_folded = {candidate.casefold(): candidate for candidate in known}
     nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1)
     return f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
+
+
+def refuse_keywords(unknown: Iterable[str], function: Callable[..., object]) -> None:
+    """Refuse what a function's `**unknown` caught, and suggest the nearest of its own keywords."""
+    for keyword in unknown:
+        known = function.__kwdefaults__ or ()
+        raise UsageError(f"there is no keyword {keyword!r}.{suggestion(keyword, known)}")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hepbayes.arrays import Floats
-from hepbayes.errors import UsageError
+from hepbayes.errors import UsageError, refuse_keywords
 from hepbayes.histogram import Axis, Histogram, as_histogram, with_edges
 from hepbayes.results import split_unit
 from hepbayes.unfolding import options
@@ -57,11 +57,13 @@ def specify(
     stress: Any = None,
     closure_data: Any = None,
     closure_truth: Any = None,
+    **unknown: Any,
 ) -> Problem:
     """Check the inputs of an unfolding. The keywords are the options of `hepbayes unfold`.
 
     Spectra and matrices are UHI histograms or arrays. Options that take NAME=LOC take a mapping.
     """
+    refuse_keywords(unknown, specify)
     options.choice("truth-axis", truth_axis, TRUTH_AXES)
     options.choice("response-holds", response_holds, ("events", "probabilities"))
     options.choice("fakes-by", fakes_by, ("cause", "purity"))

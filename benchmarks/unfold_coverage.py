@@ -25,6 +25,7 @@ MAY_NOT_COVER = {"prior-dominated", "uncertain-fakes", "fakes-by-purity", "no-ar
 X = (np.arange(20) + 0.5) / 20
 FALLING = np.exp(-3 * X)
 STEEPER = np.exp(-4 * X)
+TWO_BINS = np.array([[0.39, 0.19], [0.19, 0.39]])
 
 
 def bump(height: float, centre: float, width: float) -> Floats:
@@ -46,7 +47,8 @@ def weighted(values: Floats, weight: float) -> Histogram:
 class Case:
     """`simulated` is the number of events in the response, or 0 if that is exact.
 
-    `fakes` is their simulated share, and the data have `fakes_factor` times that.
+    `fakes` is their simulated share, and the data have `fakes_factor` times that. They are flat, unless
+    `fakes_shape` is given.
     """
 
     name: str
@@ -60,6 +62,12 @@ class Case:
     background: float = 0
     weight: float = 1
     options: dict[str, Any] = field(default_factory=dict)
+    fakes_shape: Floats | None = None
+
+    def fakes_beside(self, signal: Floats) -> Floats:
+        """The simulated share of fakes in each bin, given the reconstructed signal."""
+        shape = np.ones(len(signal)) if self.fakes_shape is None else self.fakes_shape
+        return np.asarray(self.fakes * signal.sum() * shape / shape.sum())
 
     @property
     def truth(self) -> Floats:
@@ -69,7 +77,7 @@ class Case:
     def expected(self) -> Floats:
         """The data's mean, without the background."""
         signal = self.probabilities @ self.truth
-        return np.asarray(signal + self.fakes_factor * self.fakes * signal.mean())
+        return np.asarray(signal + self.fakes_factor * self.fakes_beside(signal))
 
     def problem(self, rng: np.random.Generator | None = None, **options: Any) -> Problem:
         """With the expected data and response or, given `rng`, with one draw of each."""
@@ -79,7 +87,7 @@ class Case:
         parts = {
             "response": self.probabilities * generated,
             "misses": np.maximum(1 - self.probabilities.sum(0), 0) * generated,
-            "fakes": self.fakes * (self.probabilities * generated).sum() * np.full(reco, 1 / reco),
+            "fakes": self.fakes_beside(self.probabilities @ generated),
         }
         if self.simulated:
             parts = {part: weighted(1.0 * draw(values), 1) for part, values in parts.items()}
@@ -98,6 +106,18 @@ class Case:
         return toys.run(
             problem, self.truth, generators, data=data, response=response, fakes=self.fakes_factor
         )
+
+
+def jets(name: str, power: float, events: float) -> Case:
+    """Ten widening bins of a power law, simulated as pT⁻³. The fakes are the jets that migrate into range."""
+    edges = np.array([100, 120, 140, 170, 200, 240, 290, 350, 430, 540, 700])
+    momenta = np.arange(50.5, 1000)
+    seen = 0.85 * np.diff(ndtr((edges[:, None] - momenta) / np.sqrt(momenta + (0.04 * momenta) ** 2)), axis=0)
+    inside = (edges[:-1] < momenta[:, None]) & (momenta[:, None] < edges[1:])
+    simulated = seen * momenta**-3.0
+    prior, migration, fakes = momenta**-3.0 @ inside, simulated @ inside, simulated @ ~inside.any(1)
+    truth, share = momenta**-power @ inside, fakes.sum() / migration.sum()
+    return Case(name, migration / prior, prior, truth, events, 10 * events, share, fakes_shape=fakes)
 
 
 def cases() -> list[Case]:
@@ -144,6 +164,10 @@ def cases() -> list[Case]:
             fakes=0.2,
             options={"fakes_by": "purity"},
         ),
+        jets("jets, same, 2e4; fakes at the edges", 3, 2e4),
+        jets("jets, harder, 2e4; fakes at the edges", 2.75, 2e4),
+        Case("two bins, 9500 and 10,500", TWO_BINS, np.ones(2), np.array([0.95, 1.05]), 2e4, 2e5),
+        Case("two bins, 10,000 each", TWO_BINS, np.ones(2), np.ones(2), 2e4, 2e5),
         Case("steeper, 1 bin, 1000; background 30 times", one, FALLING, STEEPER, 1e3, background=30),
         Case("steeper, 1 bin, 1e4; background as large", one, FALLING, STEEPER, 1e4, background=1),
         Case("steeper, 1 bin, 1e4; weights of 5", one, FALLING, STEEPER, 1e4, weight=5),

@@ -12,14 +12,11 @@ from hepbayes.arrays import Bools, Floats
 from hepbayes.histogram import Axis
 from hepbayes.unfolding.algebra import rms
 from hepbayes.unfolding.binning import Side
-from hepbayes.unfolding.estimate import AUTO_BIAS
 from hepbayes.unfolding.iteration import Unfolder
 from hepbayes.unfolding.resampling import response_draws
 from hepbayes.unfolding.solution import Solution
 
-# The biases are in statistical errors.
-_HIDDEN_BIAS = 2.0
-_LARGE_BIAS = 1.0
+_LARGE_BIAS = 1.0  # in statistical errors
 _POOR_FIT = 1e-3
 _CLEAR_TOTAL = 2.0  # in errors
 
@@ -30,19 +27,20 @@ _WARNINGS = {
     "negative-bins": "The result is negative in {where}, where less was seen than is subtracted.",
     "no-area": "The result's total, {total:.3g} events, is not clearly above zero. So it has no shape to "
     "normalise, and the errors don't hold. Drop --normalise.",
-    "prior-dominated": "The response is nearly singular, so part of the result's broad shape is still the "
-    "prior's. A change of the truth that the data can't see would bias it by {bias:.1f} statistical errors, "
-    "and the errors may not cover. Merge true bins, or vary the prior with --variation NAME.prior=LOC.",
+    "prior-dominated": "The response mixes the bins so much that part of the result's broad shape is still "
+    "the prior's. A change of the truth that the data can't see would bias it by {bias:.1f} statistical "
+    "errors, and the errors may not cover. Iterate more, merge true bins, or vary the prior with "
+    "--variation NAME.prior=LOC.",
     "uncertain-fakes": "The data barely tell the fakes from the signal. If their simulated number is off, "
     "that could bias the result by {bias:.1f} statistical errors unseen, and the errors may not cover. Vary "
     "them with --variation NAME.fakes=LOC.",
     "fakes-by-purity": "--fakes-by purity takes the fakes to follow the data, bin by bin. With their "
     "simulated shape instead, the result would move by {shift:.1f} statistical errors. If that shape is "
     "right, the errors don't cover. Drop --fakes-by purity, unless the fakes do follow the signal.",
-    "not-settled": "After {iterations} iterations the bias is still {bias:.2f} of the data's error, where "
-    f"'auto' aims for {AUTO_BIAS}. Use wider bins, or a prior nearer the data.",
+    "not-settled": "'auto' stopped at its limit of {iterations} iterations, where more would still lessen "
+    "the pull of the prior. Give a larger --iterations, or use wider bins or a prior nearer the data.",
     "large-bias": "The result is biased towards the prior by about {bias:.1f} statistical errors, which the "
-    "total error {counts}. More iterations, or --iterations auto, would reduce that.",
+    "total error {counts}. {advice}",
     "poor-refolding": "Folded again, the result doesn't match the data (χ² = {chi2:.4g} for {ndf:.1f} "
     "degrees of freedom). The response or a background may be wrong, or the iterations too few.",
 }
@@ -59,7 +57,7 @@ def diagnostics(solution: Solution, checks: Mapping[str, Any]) -> dict[str, Any]
     hidden, of_fakes = (float(rms(each[0], error)) for each in solution.bias.hidden())
     found = [
         *_of_bins(solution, left_out),
-        *_of_hidden_bias(hidden, of_fakes),
+        *_of_hidden_bias(hidden, of_fakes, blind=solution.bias.blind(error)[0]),
         *_of_purity(solution, error),
         *_of_bias(solution, checks["refolding"]),
     ]
@@ -87,8 +85,8 @@ def _of_bins(solution: Solution, left_out: float) -> Iterator[Finding]:
         yield "no-area", {"total": total}
 
 
-def _of_hidden_bias(of_spectrum: float, of_fakes: float) -> Iterator[Finding]:
-    if of_spectrum > _HIDDEN_BIAS:
+def _of_hidden_bias(of_spectrum: float, of_fakes: float, *, blind: bool) -> Iterator[Finding]:
+    if of_spectrum > _LARGE_BIAS or blind:
         yield "prior-dominated", {"bias": of_spectrum}
     if of_fakes > _LARGE_BIAS:
         yield "uncertain-fakes", {"bias": of_fakes}
@@ -108,15 +106,23 @@ def _of_bias(solution: Solution, refolding: Mapping[str, float]) -> Iterator[Fin
     """A bias spoils the refolding too, so only the first of those causes is told."""
     method = solution.problem.method
     bias = float(rms(solution.bias.values[0], solution.statistical))
-    if method.iterations is None and not solution.stage.settled[0]:
-        yield (
-            "not-settled",
-            {"iterations": solution.iterations, "bias": solution.history[-1]["bias_over_error"]},
-        )
+    if not solution.stage.settled[0]:
+        yield "not-settled", {"iterations": solution.iterations}
     elif bias > _LARGE_BIAS:
-        yield "large-bias", {"bias": bias, "counts": "includes" if method.regularisation else "leaves out"}
+        counts = "includes" if method.regularisation else "leaves out"
+        yield "large-bias", {"bias": bias, "counts": counts, "advice": _against_bias(solution)}
     elif refolding["p_value"] < _POOR_FIT:
         yield "poor-refolding", refolding
+
+
+def _against_bias(solution: Solution) -> str:
+    method = solution.problem.method
+    if method.iterations:
+        return "--iterations auto reduces that as far as iterating can."
+    remedies = ["a prior nearer the data"]
+    remedies += ["less --smoothing"] * bool(method.smoothing)
+    remedies += ["a better estimate of the fakes"] * solution.unfolder.fakes_are_cause
+    return f"More iterations would not reduce that, but {' or '.join(remedies)} may."
 
 
 def _notes(solution: Solution) -> Iterator[str]:

@@ -12,15 +12,14 @@ import numpy as np
 
 from hepbayes.arrays import Bools, Floats
 from hepbayes.unfolding import resampling, sampling
-from hepbayes.unfolding.algebra import apply, diagonal, divide, errors, outer, rms, sandwich
+from hepbayes.unfolding.algebra import apply, diagonal, divide, errors, outer, sandwich
 from hepbayes.unfolding.iteration import Step, Unfolder
 from hepbayes.unfolding.problem import Data, Method, Model
 from hepbayes.unfolding.regularisation import Bias
 from hepbayes.unfolding.response_error import response_covariance
 from hepbayes.unfolding.smooth_fit import SmoothFit, expected_variance, smooth_fit
+from hepbayes.unfolding.stopping import AUTO_ITERATIONS, Stopping
 
-AUTO_BIAS = 0.3  # "auto" stops where the bias is this share of the statistical error
-AUTO_ITERATIONS = 100
 _SPARSE_EVENTS = 10
 
 Components = dict[str, Floats]
@@ -28,17 +27,17 @@ Components = dict[str, Floats]
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """The state after one iteration: the weights, their derivative by the data, errors and biases."""
+    """The state after one iteration: the weights, their derivative by the data, errors and biases.
+
+    A toy has `settled` if "auto" stops here or sooner. With a given number of iterations, every toy has.
+    """
 
     iteration: int
     weights: Floats
     derivative: Floats
     error: Floats
     bias: Floats
-
-    @property
-    def settled(self) -> Bools:
-        return rms(self.bias, self.error) < AUTO_BIAS
+    settled: Bools
 
 
 class Estimator:
@@ -77,17 +76,16 @@ class Estimator:
             unfolder.derivatives(self._steps("point")),
             strict=True,
         )
-        settled = np.zeros(len(truth), dtype=bool)
+        stopping = None if self.method.iterations else Stopping(unfolder, self.fit)
+        settled = np.full(len(truth), stopping is None)
         for count, (step, ideal, derivative) in enumerate(paths, start=1):
             error = unfolder.spectrum(np.sqrt(np.maximum(self.variance_through(derivative), 0)))
-            stage = Stage(count, step.weights, derivative, error, unfolder.spectrum(ideal.weights - truth))
-            yield stage
-            if count == (self.method.iterations or AUTO_ITERATIONS):
+            if stopping:
+                settled = settled | stopping.settles(error)
+            bias = unfolder.spectrum(ideal.weights - truth)
+            yield Stage(count, step.weights, derivative, error, bias, settled)
+            if count == (self.method.iterations or AUTO_ITERATIONS) or (stopping and settled.all()):
                 return
-            if self.method.iterations is None:
-                settled |= stage.settled
-                if settled.all():
-                    return
 
     def variance_through(self, derivative: Floats) -> Floats:
         """The variance that the statistics of the data and the backgrounds give through a derivative."""

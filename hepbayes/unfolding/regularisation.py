@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, cached_property
 from statistics import NormalDist
 
 import numpy as np
 
-from hepbayes.arrays import Floats
-from hepbayes.unfolding.algebra import diagonal, divide, outer
+from hepbayes.arrays import Bools, Floats
+from hepbayes.unfolding.algebra import apply, diagonal, divide, outer, rms
 from hepbayes.unfolding.amplitudes import spread_of
 from hepbayes.unfolding.iteration import Unfolder
 from hepbayes.unfolding.smooth_fit import SmoothFit
@@ -21,7 +21,9 @@ _FINE_SHARE = 0.25
 _CORRELATION = 0.75
 
 _PLAUSIBLE_CHANGE = 0.3
-_NUDGE = 1e-5
+_MOST_HIDDEN = 2.0  # in statistical errors
+_LEAST_FOLLOWED = 0.1
+NUDGE = 1e-5
 
 
 class Bias:
@@ -29,12 +31,12 @@ class Bias:
 
     def __init__(self, unfolder: Unfolder, fit: SmoothFit, iterations: int) -> None:
         self._fit = fit
-        nudged = fit.weights * (1 + _NUDGE * np.vstack([0 * fit.weights[:1], fit.waves.values.T])[:, None])
+        nudged = fit.weights * (1 + NUDGE * np.vstack([0 * fit.weights[:1], fit.waves.values.T])[:, None])
         unfolded = unfolder.unfold(unfolder.fold(nudged), iterations)
         biases = unfolded - unfolder.spectrum(nudged)
         self.values: Floats = biases[0]
         self._by_wave, self._unfolded_by_wave = (
-            (each[1:] - each[0]).transpose(1, 2, 0) / _NUDGE for each in (biases, unfolded)
+            (each[1:] - each[0]).transpose(1, 2, 0) / NUDGE for each in (biases, unfolded)
         )
 
     def covariance(self, statistical: Floats) -> Floats:
@@ -44,8 +46,9 @@ class Bias:
         The second is the upper limit at 68% on the result's distance from the truth. It allows for the
         uncertainty of b, but not where b is well within that: adding it there would always cover.
         """
-        fit, size = self._fit, np.abs(self.values)
-        modes = spread_of(fit.information, fit.sizes) * np.where(fit.waves.broad, 1.0, _FINE_SHARE)
+        fit = self._fit
+        values, modes = self._allowed_for(statistical)
+        size = np.abs(values)
         spread, of_result = self._by_wave @ modes, self._unfolded_by_wave @ modes
         about_bias = np.sqrt(statistical**2 + spread**2 @ ~fit.waves.broad)
         # The scatter of the result less b. The same noise moves both, and in opposite directions.
@@ -54,21 +57,59 @@ class Bias:
             _margin(size, about_bias, limit=False), _margin(size, corrected, limit=True)
         )
 
-        moments = outer(self.values) + spread @ spread.mT
+        moments = outer(values) + spread @ spread.mT
         added = np.maximum(total**2 - statistical**2, 0)
         covariance: Floats = moments * outer(np.sqrt(_CORRELATION * divide(added, diagonal(moments))))
         diagonal(covariance)[...] = added
         return covariance
 
+    def _allowed_for(self, statistical: Floats) -> tuple[Floats, Floats]:
+        """The bias that the error must cover, and the modes [toy, wave, mode] of its uncertainty.
+
+        Where the prior stands, the truth may still differ from it by an error or two of a broad wave. So the
+        bias of those waves' fit counts all the same, unless its noise would swamp the statistical error.
+        """
+        fit = self._fit
+        modes = spread_of(fit.information, fit.sizes) * np.where(fit.waves.broad, 1.0, _FINE_SHARE)
+        if not fit.prior_stands.any():
+            return self.values, modes
+        doubted = fit.prior_stands & (rms(self.hidden()[0], statistical) <= _MOST_HIDDEN)
+        count = fit.waves.broad_in_spectrum
+        broad = self._unseen[:, :count, :count]
+        modes[doubted, :count, :count] = broad[doubted]
+        amplitudes = apply(broad, apply(broad.mT, fit.score[:, :count]))
+        return self.values + doubted[:, None] * apply(self._by_wave[..., :count], amplitudes), modes
+
     def hidden(self) -> tuple[Floats, Floats]:
         """The biases that the data would not show: of a broad change of the spectrum, and of more fakes."""
-        fit, waves = self._fit, self._fit.waves
-        # A mode moves only the waves before it. The fakes come last, so any wave can hide a change of theirs.
-        count = len(waves.broad) if waves.fakes else waves.broad.sum()
-        sizes = np.where(waves.broad, _PLAUSIBLE_CHANGE, fit.sizes)[:, :count]
-        squares = (self._by_wave[..., :count] @ spread_of(fit.information[:, :count, :count], sizes)) ** 2
-        of_spectrum = squares[..., : waves.broad.sum() - waves.fakes].sum(-1)
+        waves, modes = self._fit.waves, self._unseen
+        squares = (self._by_wave[..., : modes.shape[-1]] @ modes) ** 2
+        of_spectrum = squares[..., : waves.broad_in_spectrum].sum(-1)
         return np.sqrt(of_spectrum), np.sqrt(squares[..., -1] * waves.fakes)
+
+    def blind(self, statistical: Floats) -> Bools:
+        """Is there a tilt or curvature that the result hardly follows at all, however large its errors?"""
+        count = self._fit.waves.broad_in_spectrum
+        missed, followed = (
+            rms((by_wave[..., :count] @ self._unseen[:, :count, 1:count]).mT, statistical[..., None, :])
+            for by_wave in (self._by_wave, self._unfolded_by_wave)
+        )
+        return np.asarray((_LEAST_FOLLOWED * missed > followed + NUDGE).any(-1))  # beyond rounding
+
+    @cached_property
+    def _unseen(self) -> Floats:
+        return unseen_modes(self._fit, with_fakes=self._fit.waves.fakes)
+
+
+def unseen_modes(fit: SmoothFit, *, with_fakes: bool) -> Floats:
+    """Plausible changes [toy, wave, mode] of the first waves that the data would not show.
+
+    A mode moves only the waves before it. The fakes come last, so any wave can hide a change of theirs.
+    """
+    broad = fit.waves.broad
+    count = len(broad) if with_fakes else fit.waves.broad_in_spectrum
+    sizes = np.where(broad, _PLAUSIBLE_CHANGE, fit.sizes)[:, :count]
+    return spread_of(fit.information[:, :count, :count], sizes)
 
 
 def _margin(offset: Floats, width: Floats, *, limit: bool) -> Floats:

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hepbayes.arrays import Floats
+from hepbayes.arrays import Bools, Floats
 from hepbayes.unfolding.algebra import apply, divide
-from hepbayes.unfolding.amplitudes import most_likely_sizes, precision_of
+from hepbayes.unfolding.amplitudes import fakes_size, most_likely_sizes, precision_of
 from hepbayes.unfolding.iteration import Unfolder
 from hepbayes.unfolding.problem import Data
 from hepbayes.unfolding.waves import Waves, waves_for
@@ -25,13 +25,19 @@ _MOST_STEPS = 30
 class SmoothFit:
     """The fitted `weights` [toy, cause], and the `waves` that their logarithm is made of.
 
-    `information` is what the data say on the amplitudes, and `sizes` are their priors' standard deviations.
+    `information` and `score` are what the data say on the amplitudes, and `sizes` are their priors' standard
+    deviations.
     """
 
     weights: Floats
     waves: Waves
     information: Floats
+    score: Floats
     sizes: Floats
+
+    @property
+    def prior_stands(self) -> Bools:
+        return np.asarray(~self.sizes[:, 1:].any(-1))
 
 
 def expected_variance(unfolder: Unfolder, data: Data, expected: Floats) -> Floats:
@@ -50,9 +56,10 @@ def smooth_fit(unfolder: Unfolder, data: Data, shape: tuple[int, ...]) -> Smooth
     waves = waves_for(shape, unfolder.fakes_are_cause)
     signal = _signal(unfolder, data)
     level = unfolder.level(signal)
+    of_fakes = fakes_size(unfolder.events) if waves.fakes else 0.0
     logs = _first_guess(unfolder, data, signal, level)
     moving = np.ones((len(signal), 1), dtype=bool)
-    information = np.zeros(())
+    information = score = np.zeros(())
     for count in range(_MOST_STEPS):
         weights = level * np.exp(logs)
         expected = unfolder.fold(weights)
@@ -61,9 +68,10 @@ def smooth_fit(unfolder: Unfolder, data: Data, shape: tuple[int, ...]) -> Smooth
         design = unfolder.events @ (weights[..., None] * waves.values)
         design *= (whiten * unfolder.inverse_purity)[..., None]
         information = np.where(moving[..., None], design.mT @ design, information)
-        score = apply(design.mT, whiten * (signal - expected + unfolder.fold(weights * logs)))
+        linearised = whiten * (signal - expected + unfolder.fold(weights * logs))
+        score = np.where(moving, apply(design.mT, linearised), score)
         if not count:
-            sizes = most_likely_sizes(information, score, waves)
+            sizes = most_likely_sizes(information, score, waves, of_fakes)
         scaled = np.linalg.solve(precision_of(information, sizes), (sizes * score)[..., None])[..., 0]
         change = apply(waves.values, sizes * scaled).clip(-30, 30) - logs
         # The first guess is no sum of waves, so the first step goes all the way.
@@ -73,7 +81,7 @@ def smooth_fit(unfolder: Unfolder, data: Data, shape: tuple[int, ...]) -> Smooth
             moving &= np.abs(whiten * unfolder.fold(weights * change)).max(-1, keepdims=True) > _CONVERGED
             if not moving.any():
                 break
-    return SmoothFit(level * np.exp(logs), waves, information, sizes)
+    return SmoothFit(level * np.exp(logs), waves, information, score, sizes)
 
 
 def _first_guess(unfolder: Unfolder, data: Data, signal: Floats, level: Floats) -> Floats:

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from hepbayes.arrays import Floats, Ints
+from hepbayes.arrays import Bools, Floats, Ints
 from hepbayes.errors import UsageError
 from hepbayes.unfolding.algebra import divide, errors
 from hepbayes.unfolding.binning import Side
 from hepbayes.unfolding.drawing import MOST_EVENTS, batches, redraw_background, redraw_response
-from hepbayes.unfolding.estimate import AUTO_ITERATIONS, Estimator, combined_error
+from hepbayes.unfolding.estimate import Estimator, combined_error
 from hepbayes.unfolding.problem import Background, Data, Method, Model, Problem, Response
 
 FLUCTUATIONS = ("poisson", "fixed-total", "fixed-truth", "none")
@@ -21,18 +21,23 @@ FLUCTUATIONS = ("poisson", "fixed-total", "fixed-truth", "none")
 
 @dataclass(frozen=True, eq=False)
 class Toys:
-    """Each toy's true and unfolded spectra and errors as [toy, bin], in the result's units."""
+    """Each toy's true and unfolded spectra and errors as [toy, bin], in the result's units.
+
+    A toy has not `settled` if "auto" ran out of iterations.
+    """
 
     truth: Floats
     unfolded: Floats
     error: Floats
     iterations: Ints
+    settled: Bools
 
 
 def default_truth(problem: Problem) -> Floats:
     """The unfolded spectrum in events, with negative bins emptied."""
     estimator = Estimator(problem.model, problem.data, problem.method)
-    return np.maximum(estimator.unfolder.unfold(estimator.signal, _iterations(estimator)[0]), 0).ravel()
+    iterations = problem.method.iterations or _choose(estimator)[0].item()
+    return np.maximum(estimator.unfolder.unfold(estimator.signal, iterations), 0).ravel()
 
 
 def as_truth(problem: Problem, spectrum: Any) -> Floats:
@@ -66,25 +71,24 @@ def run(
     sides = problem.model.response.migration.shape
     one_by_one = problem.method.propagation in ("toys", "sampling")
     unfolded, error = np.zeros((2, *problem.publication.values(truth).shape))
-    iterations = np.zeros(len(truth), dtype=np.intp)
+    iterations = np.full(len(truth), problem.method.iterations or 0)
+    settled = np.ones(len(truth), dtype=bool)
     for batch in batches(len(truth), 10**9 if one_by_one else 4 * max(*sides, 8) ** 2):
         drawn = [experiment.draw(truth[toy], generators[toy]) for toy in batch]
         method = replace(problem.method, seed=int(generators[batch[0]].integers(2**63)))
-        iterations[batch] = method.iterations or _iterations(experiment.estimator(drawn, method))
+        if method.iterations is None:
+            iterations[batch], settled[batch] = _choose(experiment.estimator(drawn, method))
         for count in np.unique(iterations[batch]):
             alike = np.flatnonzero(iterations[batch] == count)
             estimator = experiment.estimator([drawn[toy] for toy in alike], method)
             unfolded[batch[0] + alike], error[batch[0] + alike] = experiment.unfold(estimator, count)
-    return Toys(problem.publication.values(truth), unfolded, error, iterations)
+    return Toys(problem.publication.values(truth), unfolded, error, iterations, settled)
 
 
-def _iterations(estimator: Estimator) -> Ints:
-    """How many iterations each toy gets."""
-    counts = np.full(len(estimator.signal), estimator.method.iterations or AUTO_ITERATIONS)
-    if estimator.method.iterations is None:
-        for stage in estimator.stages():
-            counts[stage.settled & (counts > stage.iteration)] = stage.iteration
-    return counts
+def _choose(estimator: Estimator) -> tuple[Ints, Bools]:
+    """How many iterations "auto" gives each toy, and whether it settles in them."""
+    settled = np.array([stage.settled for stage in estimator.stages()])
+    return 1 + (~settled[:-1]).sum(0), settled[-1]
 
 
 class _Experiment:

@@ -30,6 +30,11 @@ class Waves:
     def broad(self) -> Bools:
         return self.frequencies <= _BROAD
 
+    @cached_property
+    def broad_in_spectrum(self) -> int:
+        """How many broad waves there are besides that of the fakes."""
+        return int(self.broad.sum()) - self.fakes
+
 
 @lru_cache(maxsize=8)
 def waves_for(shape: tuple[int, ...], with_fakes: bool) -> Waves:

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from hepbayes import HepbayesError, unfold
+from hepbayes import HepbayesError, UsageError, toys_unfold, unfold
 from hepbayes.histogram import Axis, ResponseParts
 from hepbayes.unfolding import algebra, chi2, regularisation
 from tests.unfolding import oracles
@@ -197,7 +197,7 @@ def test_the_bias_of_noiseless_data_is_found():
 
 def test_data_that_follow_the_prior_have_no_bias():
     result = SAMPLE.unfold(SAMPLE.migration.sum(1) + SAMPLE.fakes, iterations="auto")
-    assert result.iterations == 1
+    assert np.all(np.abs(result.record["bias"]) < 1e-6 * result.error)
     assert np.all(result.record["errors"]["regularisation"] < 1e-6 * result.error)
 
 
@@ -205,6 +205,45 @@ def test_data_that_follow_the_prior_have_no_bias():
 def test_a_nearly_singular_response_is_recognised(truth):
     assert "prior-dominated" in codes(unfold(oracles.S1 @ truth, oracles.S1))
     assert "prior-dominated" not in codes(unfold(oracles.S2 @ truth, oracles.S2, truth_axis="y"))
+
+
+@pytest.mark.parametrize("iterations", [1, 4, 50, "auto"])
+def test_a_singular_response_is_recognised_however_large_its_errors(iterations):
+    result = unfold([500, 300, 260, 40], np.full((4, 4), 100), truth_axis="y", iterations=iterations)
+    assert "prior-dominated" in codes(result)
+    assert "not-settled" not in codes(result)
+
+
+def test_auto_leaves_the_prior_behind_even_where_the_data_agree_with_it():
+    given = [5800, 5800], [[0.39, 0.19], [0.19, 0.39]]
+    assert codes(unfold(*given, truth_axis="y")) == ["prior-dominated"]
+    auto = unfold(*given, truth_axis="y", iterations="auto")
+    assert codes(auto) == []
+    # Each iteration takes the square of the response's smaller eigenvalue off the prior's share of the tilt.
+    assert (1 - (0.2 / 0.58) ** 2) ** auto.iterations < 0.15
+
+
+def test_auto_stops_where_iterating_no_longer_helps():
+    probabilities = smearing(20, 20)
+    given = probabilities @ falling(20, 1e6, 4), probabilities
+    options = {"prior": falling(20, 1), "truth_axis": "y", "smoothing": 2}
+    auto, late = (unfold(*given, iterations=each, **options) for each in ("auto", 1000))
+    assert auto.iterations < 10
+    assert np.sqrt(np.mean(((auto.unfolded - late.unfolded) / auto.record["errors"]["data"]) ** 2)) < 0.3
+    (warning,) = auto.record["diagnostics"]["warnings"]
+    assert warning["code"] == "large-bias"
+    assert "More iterations would not" in warning["message"]
+    assert "less --smoothing" in warning["message"]
+
+
+def test_auto_says_when_more_iterations_would_help():
+    assert "not-settled" in codes(unfold(oracles.S1 @ [1000, 7000, 1000], oracles.S1, iterations="auto"))
+
+
+@pytest.mark.parametrize("function", [unfold, toys_unfold])
+def test_a_misspelt_keyword_gets_a_suggestion(function):
+    with pytest.raises(UsageError, match="Did you mean 'iterations'"):
+        function([5, 5], np.eye(2), iteration=3)
 
 
 def test_bins_that_cannot_be_unfolded_are_named():

@@ -98,3 +98,30 @@ def test_the_errors_cover_a_wrong_number_of_fakes(slope, factor):
 def test_the_errors_cover_what_a_nearly_singular_response_barely_shows(truth):
     ensemble = toys.run(specify(S1 @ truth, S1), np.array(truth, dtype=float), generators(2000))
     assert 0.62 < coverage(ensemble) < 0.76
+
+
+TWO_BINS = np.array([[0.39, 0.19], [0.19, 0.39]])
+
+
+@pytest.mark.parametrize("iterations", [4, "auto"])
+@pytest.mark.parametrize("excess", [300, 500, 1000])
+def test_the_errors_cover_a_change_that_often_passes_for_noise(excess, iterations):
+    truth = 10_000.0 + np.array([-excess, excess])
+    problem = specify(TWO_BINS @ truth, TWO_BINS, truth_axis="y", iterations=iterations)
+    count = 4000
+    assert 0.62 - np.sqrt(0.62 * 0.38 / count) < coverage(toys.run(problem, truth, generators(count))) < 0.76
+
+
+@pytest.mark.parametrize("iterations", [4, "auto"])
+def test_fakes_in_one_bin_do_not_inflate_its_error(iterations):
+    """They are 6% of the first bin, and the data can't tell them from its signal."""
+    probabilities, generated = smearing(10, 10, 0.5), falling(10, 3e5)
+    migration, truth = probabilities * generated, falling(10, 2e4, 2.6)
+    fakes = 0.06 * migration[0].sum() * np.eye(10)[0]
+    problem = specify(
+        np.ones(10), migration, truth=generated, fakes=fakes, truth_axis="y", iterations=iterations
+    )
+    ensemble = toys.run(problem, truth, generators(500))
+    rmse = np.sqrt(np.mean((ensemble.unfolded - truth) ** 2, axis=0))
+    np.testing.assert_allclose(ensemble.error.mean(0), rmse, rtol=0.15)
+    assert ensemble.iterations.max() < 20

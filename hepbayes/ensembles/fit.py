@@ -215,11 +215,16 @@ def _uppers(fit: Fit, ensemble: FitEnsemble) -> Limits:
 
 
 def _quantities(spec: Specification, toys: Sequence[_Toy]) -> Iterator[Quantity]:
-    """All that the fit estimates. A fixed quantity has no pull, and an absent signal has no true mass."""
+    """All that the fit estimates. A fixed quantity has no pull, and an absent signal has no true mass.
+
+    Where all sources are absent, no fraction has a truth either.
+    """
     first = toys[0].summaries
     present = [term for term in spec.terms if first.get(_Place(term.source, "yield"), (0,))[0] > 0]
     for place in first:
         if place.kind == "label" and not any(place.name in term.labels for term in present):
+            continue
+        if place.kind == "fraction" and not present:
             continue
         table: Floats = np.array([toy.summaries[place] for toy in toys])
         truth, estimate, error = table[:, :3].T

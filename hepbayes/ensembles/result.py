@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hepbayes import __version__
-from hepbayes.arrays import Bools, Floats
+from hepbayes.arrays import Bools, Floats, Ints
 from hepbayes.ensembles import statistics
 from hepbayes.ensembles.plan import Plan
 from hepbayes.ensembles.statistics import Measurement
@@ -106,6 +106,18 @@ class Limit:
 
 
 @dataclass(frozen=True, eq=False)
+class Iterations:
+    """What `--iterations auto` chose in each toy that succeeded, and in how many it did not settle."""
+
+    per_toy: Ints
+    not_settled: int
+
+    def to_dict(self) -> dict[str, Any]:
+        median = float(np.median(self.per_toy))
+        return {"median": median, "not_settled": self.not_settled, "per_toy": self.per_toy.tolist()}
+
+
+@dataclass(frozen=True, eq=False)
 class ToysResult:
     """What `hepbayes toys` found. `failed` has the reason for each toy that gave no result, by its number."""
 
@@ -118,6 +130,7 @@ class ToysResult:
     inputs: Sequence[Mapping[str, Any]] = ()
     notes: Sequence[str] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
+    iterations: Iterations | None = None
 
     @property
     def average(self) -> dict[str, Measurement]:
@@ -144,7 +157,7 @@ class ToysResult:
             "quantities": [quantity.to_dict() for quantity in self.quantities.values()],
             "inputs": [dict(entry) for entry in self.inputs],
             "diagnostics": {
-                "warnings": [{"code": code, "message": message} for code, message in self._warnings()],
+                "warnings": list(self._warnings()),
                 "notes": list(self.notes),
             },
             "provenance": {"version": __version__, "settings": {**self.settings, **plan}},
@@ -153,19 +166,26 @@ class ToysResult:
             result["average"] = {name: figure._asdict() for name, figure in average.items()}
         if self.limits:
             result["limits"] = [limit.to_dict() for limit in self.limits]
+        if self.iterations:
+            result["iterations"] = self.iterations.to_dict()
         return result
 
-    def _warnings(self) -> Iterator[tuple[str, str]]:
+    def _warnings(self) -> Iterator[dict[str, Any]]:
         if self.failed:
             toy, reason = next(iter(self.failed.items()))
             share = f"{len(self.failed)} of {self.plan.toys} toys"
-            yield "failed-toys", f"{share} failed, and are in no figure. The first is toy {toy}: {reason}"
+            message = f"{share} failed, and are in no figure. The first is toy {toy}: {reason}"
+            yield {"code": "failed-toys", "message": message}
+        if self.iterations and self.iterations.not_settled:
+            share = f"{self.iterations.not_settled} of {self.plan.toys} toys"
+            message = f"'auto' ran out of iterations in {share}. They are in every figure."
+            yield {"code": "not-settled", "message": message}
         measured = [quantity for quantity in self.quantities.values() if quantity.error.any()]
         if names := [quantity.name for quantity in measured if _under_covers(quantity)]:
-            yield "under-coverage", f"68% intervals cover less than {_LEAST_COVERAGE:.0%} for {_list(names)}."
+            yield _about(names, "under-coverage", f"68% intervals cover less than {_LEAST_COVERAGE:.0%}")
         # The posterior's mean of an absent signal is positive by construction, at the others' expense.
         if not self.limits and (names := [quantity.name for quantity in measured if _is_biased(quantity)]):
-            yield "bias", f"the bias is over {_MOST_BIAS} of the error for {_list(names)}."
+            yield _about(names, "bias", f"the bias is over {_MOST_BIAS} of the error")
 
 
 def check_some_succeeded(plan: Plan, failed: Mapping[int, str]) -> None:
@@ -186,5 +206,7 @@ def _is_biased(quantity: Quantity) -> bool:
     return abs(value) - _SIGNIFICANT * error > _MOST_BIAS * float(quantity.error.mean())
 
 
-def _list(names: Sequence[str], most: int = 4) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+def _about(names: list[str], code: str, finding: str, most: int = 4) -> dict[str, Any]:
+    """A warning about these quantities."""
+    listed = ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+    return {"code": code, "message": f"{finding} for {listed}.", "quantities": names}

@@ -10,7 +10,7 @@ import numpy as np
 
 from hepbayes.arrays import Floats
 from hepbayes.ensembles.plan import Names, Plan, make_plan
-from hepbayes.ensembles.result import NOT_FINITE, Quantity, ToysResult, check_some_succeeded
+from hepbayes.ensembles.result import NOT_FINITE, Iterations, Quantity, ToysResult, check_some_succeeded
 from hepbayes.errors import UsageError
 from hepbayes.histogram import as_histogram, bin_name
 from hepbayes.parallel import Map, executor
@@ -93,7 +93,11 @@ def run(ensemble: UnfoldEnsemble, map_: Map) -> ToysResult:
     """Draw and unfold the toys."""
     problem, plan = ensemble.problem, ensemble.plan
     size = min(max(_BATCH_CELLS // len(ensemble.truth) ** 2, 1), _MOST_IN_BATCH)
-    table = np.concatenate(list(map_(partial(_unfold_batch, ensemble), plan.chunks(size))), axis=2)
+    batches = [vars(each) for each in map_(partial(_unfold_batch, ensemble), plan.chunks(size))]
+    found = unfolding_toys.Toys(
+        **{key: np.concatenate([each[key] for each in batches]) for key in batches[0]}
+    )
+    table = np.stack([found.truth.T, found.unfolded.T, found.error.T], axis=1)
 
     finite = np.isfinite(table).all(axis=(0, 1))
     failed = dict.fromkeys(np.flatnonzero(~finite).tolist(), NOT_FINITE)
@@ -103,19 +107,27 @@ def run(ensemble: UnfoldEnsemble, map_: Map) -> ToysResult:
         name: Quantity(name, "bin", *rows) for name, rows in zip(names, table[..., finite], strict=True)
     }
     settings = {**problem.settings, "random_truth": ensemble.spread}
+    chosen = Iterations(found.iterations[finite], int((~found.settled[finite]).sum()))
     return ToysResult(
-        "unfold", plan, ensemble.origin, quantities, failed, (), ensemble.inputs, problem.notes, settings
+        "unfold",
+        plan,
+        ensemble.origin,
+        quantities,
+        failed,
+        inputs=ensemble.inputs,
+        notes=problem.notes,
+        settings=settings,
+        iterations=None if problem.method.iterations else chosen,
     )
 
 
-def _unfold_batch(ensemble: UnfoldEnsemble, toys: range) -> Floats:
-    """One worker's task: [bin, truth or estimate or error, toy]."""
+def _unfold_batch(ensemble: UnfoldEnsemble, toys: range) -> unfolding_toys.Toys:
+    """One worker's task."""
     plan, truth, spread = ensemble.plan, ensemble.truth, ensemble.spread
     streams = [plan.stream(toy) for toy in toys]
     if spread:
         truth = truth * np.array([rng.uniform(1 - spread, 1 + spread, len(truth)) for rng in streams])
     data = plan.toy_data if "data" in plan.fluctuate else "none"
-    found = unfolding_toys.run(
+    return unfolding_toys.run(
         ensemble.problem, truth, streams, data=data, response="response" in plan.fluctuate
     )
-    return np.stack([found.truth.T, found.unfolded.T, found.error.T], axis=1)

@@ -21,13 +21,11 @@ def render(result: Record, console: Console) -> None:
     text.heading(console, f"hepbayes toys {result['command']}", detail, first=True)
     text.line(console, f"truth: {result['origin']}")
     _fluctuating(result, console)
+    if "iterations" in result:
+        _iterations(result["iterations"], console)
     text.inputs(result, console)
 
-    # Strengths and fractions mostly repeat their yields, and would push the rest off the screen.
-    quantities = result["quantities"]
-    searched = {limit["name"] for limit in result.get("limits", ())}
-    shown = [q for q in quantities if q["kind"] not in ("strength", "fraction") or q["name"] in searched]
-    shown = shown[:_MOST_ROWS]
+    quantities, shown = result["quantities"], _shown(result)
     if shown:
         _accuracy(shown, console)
         _calibration(shown, result.get("average"), console)
@@ -41,6 +39,27 @@ def preview(plan: Record, console: Console) -> None:
     """Print what --dry-run adds to the tested command's own preview."""
     text.heading(console, "Ensemble", f"{count(plan['toys'], 'toy')}, seed {plan['seed']}")
     _fluctuating(plan, console)
+
+
+def _shown(result: Record) -> list[Record]:
+    """The first quantities, and any that a warning names.
+
+    Strengths and fractions mostly repeat their yields, and would push the rest off the screen.
+    """
+    quantities = result["quantities"]
+    searched = {limit["name"] for limit in result.get("limits", ())}
+    main = [
+        q["name"] for q in quantities if q["kind"] not in ("strength", "fraction") or q["name"] in searched
+    ]
+    warned = [warning.get("quantities", []) for warning in result["diagnostics"]["warnings"]]
+    names = {name for group in (main, *warned) for name in group[:_MOST_ROWS]}
+    return [q for q in quantities if q["name"] in names]
+
+
+def _iterations(chosen: Record, console: Console) -> None:
+    span = f"from {min(chosen['per_toy'])} to {max(chosen['per_toy'])}"
+    unsettled = f"{count(chosen['not_settled'], 'toy')} did not settle"
+    text.line(console, f"iterations: auto, median {chosen['median']:g}, {span}; {unsettled}")
 
 
 def _fluctuating(plan: Record, console: Console) -> None:

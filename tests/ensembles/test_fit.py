@@ -157,3 +157,8 @@ def test_a_search_without_background_in_its_bin_takes_the_background_from_the_wh
 def test_wrong_options_are_refused(options, message):
     with pytest.raises(UsageError, match=message):
         toys_fit(DATA, SOURCES, **options)
+
+
+def test_no_fraction_has_a_truth_where_every_source_is_absent():
+    result = toys_fit(DATA, SOURCES, truth={"s.yield": 0, "b.yield": 0}, toys=3)
+    assert {quantity.kind for quantity in result.quantities.values()} == {"yield", "strength"}

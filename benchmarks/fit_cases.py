@@ -63,6 +63,7 @@ class Mixture:
     yields: tuple[float, float]
     sizes: tuple[float, float]
     weights: Weights | None = None
+    categories: bool = False  # along the first axis
 
     def draw(self, rng: Generator) -> Experiment:
         data = rng.poisson(np.tensordot(self.yields, self.shapes, 1)).astype(float)
@@ -105,6 +106,7 @@ def mixtures() -> list[Mixture]:
         Mixture("40, 5000 and 200", peak(40, 1).shapes, (250, 750), (5000, 200)),
         Mixture("12 × 12, 500", (np.outer(blob, blob), np.outer(slope, slope)), (250, 750), (500, 500)),
         *_hard_to_smooth(),
+        *_sparse_under_the_signal(),
     ]
 
 
@@ -127,6 +129,33 @@ def _hard_to_smooth() -> list[Mixture]:
         ),
         Mixture("40, 500, a classifier's output, 30 + 1000 events", classifier, (30, 1000), (500, 500)),
         Mixture("20, 300, N(1, 0.25) and N(1, 0.5), 300 + 700 events", nested, (300, 700), (300, 300)),
+    ]
+
+
+def _sparse_under_the_signal() -> list[Mixture]:
+    """A signal where the background has few simulated events, next to where it has many."""
+    edges, short, plane = np.linspace(0, 300, 31), np.linspace(0, 1, 16), np.linspace(0.05, 0.95, 10)
+    turn_on = gaussian(edges, 45, 8), _shares(ndtr((edges[1:] - 65) / 8) * falling(edges, 50))
+    x, y = np.meshgrid(plane, plane, indexing="ij")
+    band = (
+        _shares(np.exp(-((x - 0.6) ** 2 + (y - 0.35) ** 2) / 0.015)),
+        _shares(np.exp(-50 * (x - y) ** 2 - x)),
+    )
+    rows = (
+        np.outer([0.2, 0.3, 0.5], gaussian(short, 0.5, 0.08)),
+        np.outer([0.88, 0.1, 0.02], falling(short, 0.5)),
+    )
+    kinds = (
+        _shares(np.array([1.0, 30, 2, 1, 20, 1, 1, 5])),
+        _shares(np.array([300.0, 3, 100, 40, 2, 200, 10, 30])),
+    )
+    return [
+        Mixture("30, 2000 and 500, below a turn-on, 60 + 2000 events", turn_on, (60, 2000), (2000, 500)),
+        Mixture("10 × 10, 1000 and 500, beside a band, 60 + 2000 events", band, (60, 2000), (1000, 500)),
+        Mixture(
+            "3 categories × 15, 2000 and 700, 60 + 2000 events", rows, (60, 2000), (2000, 700), None, True
+        ),
+        Mixture("8 categories, 500, 60 + 1500 events", kinds, (60, 1500), (500, 500), None, True),
     ]
 
 

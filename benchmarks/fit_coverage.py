@@ -92,6 +92,8 @@ def truth_of(case: Mixture | Scan) -> dict[str, float]:
 def specification(case: Mixture | Scan, toy: Experiment, as_published: bool) -> Specification:
     scan = isinstance(case, Scan)
     axes = (Axis(top_mass.EDGES),) if scan else tuple(map(Axis.of_size, toy.data.shape))
+    if not scan and case.categories:
+        axes = (Axis.of_categories([str(row) for row in range(len(toy.data))]), *axes[1:])
     *signals, background = (from_contents(*pair, axes, "") for pair in zip(toy.sumw, toy.sumw2, strict=True))
     signal: Any = signals[0]
     if isinstance(case, Scan):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 
-from hepbayes.fitting.templates import smoothing
+from hepbayes.fitting.templates import gamma, prediction, smoothing
 from hepbayes.fitting.templates.gamma import EXACT_SCALE, free_strength_factors, gamma_prior
 from hepbayes.histogram import Axis
 
@@ -98,11 +98,11 @@ def test_a_sparse_template_is_nearer_the_truth_and_no_surer_of_its_total():
     assert np.mean((shape * scale**2).sum(1)) ** 0.5 == pytest.approx(10, rel=0.25)
 
 
-def test_smoothing_does_not_widen_a_peak():
+def test_the_neighbours_prediction_has_the_templates_own_width():
     x = np.linspace(-4, 4, 25)
     counts = np.random.default_rng(0).poisson(100 * stats.norm.pdf(x), (200, 25)).astype(float)
-    mean = np.multiply(*gamma_prior(counts, counts, [Axis.of_size(25)]))
-    assert (mean @ x**2).sum() == pytest.approx((counts @ x**2).sum(), rel=0.02)
+    predicted, _ = prediction.predict(counts, counts.sum(1, keepdims=True), ((25, True),))
+    assert (predicted @ x**2).sum() == pytest.approx((counts @ x**2).sum(), rel=0.02)
 
 
 def test_a_rough_template_keeps_its_pattern():
@@ -111,6 +111,26 @@ def test_a_rough_template_keeps_its_pattern():
     counts = np.random.default_rng(0).poisson(10 + 4 * pattern, (200, 60)).astype(float)
     mean = np.multiply(*gamma_prior(counts, counts, [Axis.of_size(60)]))
     assert (mean @ pattern).sum() > 0.85 * (counts @ pattern).sum()
+
+
+def test_less_leaks_below_a_turn_on_than_the_bins_own_noise(monkeypatch):
+    truth = np.r_[0, 0, 0, 0.1, 2.5, 18, 45 * np.exp(-np.arange(24) / 5)]
+    counts = np.random.default_rng(0).poisson(truth, (400, 30)).astype(float)
+
+    def leaked():
+        mean = np.multiply(*gamma_prior(counts, counts, [Axis.of_size(30)]))
+        return (mean - counts)[:, :5].sum(1).mean()
+
+    with_doubt = leaked()
+    monkeypatch.setattr(gamma, "OVERRATED", 0.0)
+    assert with_doubt < np.sqrt(truth[:5].sum()) < leaked()
+
+
+def test_no_events_leak_into_a_rare_category():
+    truth = np.outer([40, 4, 1], np.exp(-np.arange(15) / 8))
+    counts = np.random.default_rng(0).poisson(truth, (200, 3, 15)).astype(float)
+    mean = np.multiply(*gamma_prior(counts, counts, [Axis.of_categories(list("abc")), Axis.of_size(15)]))
+    np.testing.assert_allclose(mean.sum((0, 2)), counts.sum((0, 2)), rtol=0.06)
 
 
 def test_the_order_of_categories_is_no_information():

@@ -17,8 +17,9 @@ from hepbayes.arrays import Floats
 from hepbayes.fitting.model.channels import ChannelModel
 from hepbayes.fitting.model.models import Models
 
-# A shift of fewer σ is left alone: it is estimated from the data, so removing it would add scatter.
-TOLERATED = 0.3
+# A shift is estimated from the data, so removing it adds scatter. One of fewer σ than the first is left
+# alone, and of one as large as the second, about half is removed.
+TOLERATED, HALVED = 0.1, 0.25
 # Two sources look alike if their shapes' correlation is within this of 1.
 LOOK_ALIKE = 0.15
 # In a bin whose shape is below the first, the first-order formula overshoots. Below the second, the prior's
@@ -42,12 +43,16 @@ def remove_bias(models: Models) -> Models:
     size = models.bias[...] = np.sqrt(np.maximum(np.vecdot(shift[..., 0], slope), 0))
     if size.max() <= TOLERATED:
         return models
-    part = (1 - (TOLERATED / np.maximum(size, TOLERATED)) ** 2)[:, None, None]
-    spurious = part * shift.mT @ fit.own
+    spurious = share_removed(size)[:, None, None] * shift.mT @ fit.own
     # Each template takes its share of the bin's variance.
     log_tilt = spurious * excess / (contents * excess.sum(1, keepdims=True) + 1e-300)
     _tilt(models, np.exp(log_tilt.clip(-1, 1)))
     return replace(models)
+
+
+def share_removed(size: Floats) -> Floats:
+    """How much is removed of a shift of so many σ."""
+    return np.maximum(size**2 - TOLERATED**2, 0) / (size**2 + HALVED**2)
 
 
 def _sharpened(models: Models) -> Models:

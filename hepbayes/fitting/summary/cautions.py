@@ -10,11 +10,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from hepbayes.arrays import Floats
-from hepbayes.fitting.model.bias import TOLERATED
+from hepbayes.fitting.model.bias import share_removed
 from hepbayes.fitting.model.models import Models
 
-# A first-order correction of more σ than this leaves a bias of its own.
-LARGEST_SHIFT = 1.1
+# A correction of more σ than the first is worth a note. One above the second leaves a bias of its own.
+NOTABLE_SHIFT, LARGEST_SHIFT = 0.3, 1.1
 # Data events for each of a template's: above the first it needs an event in each bin that it fills, and
 # above the second any correction is doubtful.
 OUTWEIGHED, SWAMPED = 5.0, 50.0
@@ -29,7 +29,7 @@ def sparse_templates(models: Models, row: int, strengths: Floats) -> Iterator[tu
     matters = variances > 0.25 * max(variances.max(), fitted.sum())
     for index in np.flatnonzero(matters).tolist():
         ratio = fitted[index] / events[index]
-        too_large = shift > (TOLERATED if ratio > SWAMPED else LARGEST_SHIFT)
+        too_large = shift > (NOTABLE_SHIFT if ratio > SWAMPED else LARGEST_SHIFT)
         if too_large or (ratio > OUTWEIGHED and events[index] < _filled_bins(models, row, index)):
             yield (
                 "sparse-template",
@@ -41,9 +41,9 @@ def sparse_templates(models: Models, row: int, strengths: Floats) -> Iterator[tu
 
 def corrections(shift: float) -> Iterator[str]:
     """A note on a model whose templates were corrected for a shift of so many σ."""
-    if shift > TOLERATED:
+    if shift * share_removed(np.array(shift)) > NOTABLE_SHIFT:
         yield (
-            f"The data outweigh a template, whose uncertain bins would shift the strengths by {shift:.1f}σ. "
+            f"The templates' uncertain bins would shift the strengths by {shift:.1f}σ. "
             "The fit corrects for that; --as-published does not."
         )
 

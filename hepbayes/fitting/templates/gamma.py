@@ -28,6 +28,10 @@ SPARSE, AMPLE, SURPRISE = 0.3, 50.0, 10.0
 NARROWNESS = 1.8
 # A rough template gets this much less than its likeliest pseudo-count, as its bumps may mimic a signal.
 CAUTION = 2.3
+# The prediction's relative variance is so many times the square of what smoothing adds, or takes away.
+OVERRATED, UNDERRATED = 13.0, 3.0
+# Among neighbours of more than the second, even an empty bin keeps the first as its pseudo-count.
+LEAST_PSEUDO_COUNT, CROWDED = 0.45, 12.0
 # Pseudo-counts are not events: this much of what they add to a shape, on a log scale, is taken back.
 DEFLATION = 0.9
 # The least summed shape of a template, and of all the templates under a free strength. That strength's
@@ -93,14 +97,18 @@ def _shrink(counts: Floats, variance: Floats, layout: Layout) -> tuple[Floats, F
     After, it has the shape A + α and the mean (A + α) m / (m + α).
     """
     total = positive_total(counts, variance)
-    predicted = predict(counts, total, layout)
+    predicted, leak = predict(counts, total, layout)
     # A narrow peak's neighbours overrate its tails, so α follows the part of the histogram that is filled.
     concentration = np.maximum(counts.shape[1] * row_sum(counts**2 - variance) / total**2, 1)
     damping = 1 + predicted / AMPLE + (SPARSE + (counts - predicted) ** 2 / SURPRISE) / predicted
-    if_smooth = PSEUDO_COUNT / concentration**NARROWNESS / damping
-    alpha = if_smooth / (1 + if_smooth * CAUTION * roughness(counts, variance, predicted))
+    # 1/α is the relative variance of the content about the prediction, to which each doubt adds.
+    doubt = damping * (concentration**NARROWNESS / PSEUDO_COUNT)
+    doubt += CAUTION * roughness(counts, variance, predicted)
+    doubt += np.where(leak > 0, OVERRATED, UNDERRATED) * leak * leak
+    alpha = 1 / doubt
+    added = np.maximum(alpha, LEAST_PSEUDO_COUNT * predicted / (predicted + CROWDED))
     # A negative count uses up pseudo-counts: cutting it off at zero would inflate the sparse regions.
-    shape = np.maximum(counts + alpha, 0.3 * alpha)
+    shape = np.maximum(counts + added, 0.3 * added)
     kept = predicted / (predicted + alpha)
     return shape * kept**DEFLATION, shape * kept
 

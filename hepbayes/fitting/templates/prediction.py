@@ -26,22 +26,39 @@ FEW_EVENTS = 10.0
 SIGNIFICANT = 1.5
 
 
-def predict(counts: Floats, total: Floats, layout: Layout) -> Floats:
-    """Predict each bin's count from its neighbours, weighing the widths by how well they do so.
+def predict(counts: Floats, total: Floats, layout: Layout) -> tuple[Floats, Floats]:
+    """Each bin's count by its neighbours, and the log of how much the smoothing overrates it.
 
-    Weights, and not a choice of the best width, keep the prior a smooth function of a label.
+    The widths are weighed by how well they predict. That, and not a choice of the best one, keeps the prior
+    a smooth function of a label. What smoothing does to a bin shows when it is done again.
     """
-    own, floor = np.maximum(counts, 0)[:, None], FLOOR / counts.shape[1]
-    guess = np.expm1(neighbour_mean(np.log1p(own[:, 0] / KNEE), layout))
-    guess += floor / KNEE
-    guess *= total[:, None] / row_sum(guess)
+    own, floor = np.maximum(counts, 0), FLOOR / counts.shape[1]
+    guess = _smoothed(own, total, layout)
+    own = own[:, None]
     score = row_sum(own * np.log(guess) - (own + FULL) * np.log(guess + FULL))  # a negative binomial's
-    weight = np.exp(score - score.max(axis=1, keepdims=True))
-    smooth = (weight * guess).sum(axis=1) / weight.sum(axis=1)
-    smooth = np.maximum(smooth - floor, 1e-12 * smooth)
-    predicted: Floats = floor + _with_moments(smooth, counts, total, layout)
+    weight = np.exp(score - score.max(axis=1, keepdims=True)).mT
+    weight /= row_sum(weight)
+    smooth = (weight @ guess)[:, 0]
+    again = (weight @ _smoothed(smooth, total, layout))[:, 0]
+    predicted = floor + _with_moments(np.maximum(smooth - floor, 1e-12 * smooth), counts, total, layout)
     predicted *= total / row_sum(predicted)
-    return predicted
+    return predicted, np.log(again / smooth)
+
+
+def _smoothed(counts: Floats, total: Floats, layout: Layout) -> Floats:
+    """The neighbours' mean at each width, as [batch, width, bin]. No events leak between categories' rows."""
+    floor = FLOOR / counts.shape[1]
+    guess = np.expm1(neighbour_mean(np.log1p(counts / KNEE), layout))
+    guess += floor / KNEE
+    sizes = [size for size, _ in layout]
+    for axis, (size, ordered) in enumerate(layout):
+        if not ordered and size < counts.shape[1]:
+            others = tuple(2 + other for other in range(len(sizes)) if other != axis)
+            rows, wanted = guess.reshape(len(guess), -1, *sizes), (counts + floor).reshape(-1, 1, *sizes)
+            rows = rows * (wanted.sum(others, keepdims=True) / rows.sum(others, keepdims=True))
+            guess = rows.reshape(guess.shape)
+    guess *= total[:, None] / row_sum(guess)
+    return guess
 
 
 def _with_moments(smooth: Floats, counts: Floats, total: Floats, layout: Layout) -> Floats:

@@ -156,6 +156,6 @@ def interval(value: Any, place: str) -> Interval:
         open_end if end in (None, "", open_end, str(open_end)) else number(end, place)
         for end, open_end in zip(ends, (-math.inf, math.inf), strict=True)
     )
-    if low >= high:
+    if low > high:
         raise UsageError(f"{place}: in {value!r}, LO must be below HI.")
     return low, high

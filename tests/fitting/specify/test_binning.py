@@ -148,3 +148,8 @@ def test_asimov_shows_nothing_of_the_data():
 def test_booleans_are_not_taken_for_positions(mask):
     with pytest.raises(UsageError, match="not True and False"):
         specify([1, 2], {"a": [3, 4]}, mask=mask)
+
+
+def test_a_range_of_bin_numbers_may_be_one_bin():
+    spec = specify(np.arange(1.0, 7.0), {"s": np.ones(6)}, range="4:4")
+    assert spec.channels[0].counts.tolist() == [4]

@@ -33,8 +33,9 @@ def infer(spec: Specification, map: Map = map) -> FitResult:
         found["sources"][entry.name] |= estimates.role(joint, entry)
 
     absent = searches.absences(joint, map)
-    for without in absent.values():
-        diagnostics.integration(without, without.probabilities())
+    log_bayes_factors = searches.log_bayes_factors(joint, absent)
+    for name, without in absent.items():
+        diagnostics.check_bayes_factor(name, log_bayes_factors[name], without)
     described = list(found["labels"].values())
     for place, label in enumerate(described):
         label["log_bayes_factors"] = searches.log_bayes_factors_given(joint, absent, place)
@@ -48,7 +49,7 @@ def infer(spec: Specification, map: Map = map) -> FitResult:
     return FitResult(
         **found,
         log_evidence=searches.log_evidence(joint),
-        log_bayes_factors=searches.log_bayes_factors(joint, absent),
+        log_bayes_factors=log_bayes_factors,
         covariance=spread.matrix(),
         variance_shares=spread.shares(bins),
         impacts=spread.impacts(),

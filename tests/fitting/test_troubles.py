@@ -6,6 +6,7 @@ from scipy import stats
 
 import hepbayes
 from hepbayes.fitting.inference import infer_many
+from hepbayes.fitting.integration import effort
 from hepbayes.fitting.specify import specify
 from hepbayes.histogram import Axis, from_contents
 
@@ -79,3 +80,21 @@ def test_a_fractions_error_matches_its_scatter():
     fractions = [result["sources"]["s"]["fraction"] for result in infer_many(specs)]
     means, errors = (np.array([each[key] for each in fractions]) for key in ("mean", "std"))
     assert errors.mean() / means.std() == pytest.approx(1, abs=0.13)
+
+
+def test_a_hopeless_hypothesis_without_the_signal_does_not_stop_the_fit(monkeypatch):
+    """Without it the nuisance is pulled far, and the evidence is known only to a factor of 2."""
+    monkeypatch.setattr(effort, "MOST_SECONDS", 0.05)
+    nominal, down, up = 300 * np.array(
+        [[0, 1, 25, 146, 14, 1, 0, 0], [0, 2, 38, 129, 7, 0, 0, 0], [0, 0, 14, 145, 26, 2, 0, 0]]
+    )
+    signal = np.array([100, 500, 2000, 3000, 3000, 2000, 500, 100])
+    result = hepbayes.fit(
+        nominal + 3 * signal,
+        {"s": signal},
+        background={"b": hepbayes.Varied(nominal, {"v": (down, up)})},
+        prior={"s.strength": "uniform(0,10)"},
+        shape="*",
+    )
+    assert result.sources["s"]["strength"]["mean"] == pytest.approx(3, abs=0.1)
+    assert result.log_bayes_factors["s"] > 1000

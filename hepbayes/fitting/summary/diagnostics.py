@@ -41,6 +41,16 @@ def integration(joint: Joint, probabilities: Floats) -> dict[str, Any]:
     }
 
 
+def check_bayes_factor(name: str, log_factor: float, without: Joint) -> None:
+    """Of the fit without a source only the evidence is used, and a huge factor needs fewer of its digits."""
+    error = without.probabilities() @ [node.posterior.evidence_error for node in without.nodes]
+    if not error <= TOLERANCE * max(abs(log_factor), 1):
+        raise ConvergenceError(
+            f"the fit without {name}, for its Bayes factor, could not be integrated.\n"
+            "Constrain or group the sources that look alike, or drop nuisances that the data pull far."
+        )
+
+
 def warnings(
     joint: Joint, spread: Spread, found: Mapping[str, Any], goodness: Mapping[str, Any]
 ) -> list[dict[str, str]]:

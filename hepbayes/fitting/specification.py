@@ -11,6 +11,8 @@ from hepbayes.fitting.priors import Prior
 from hepbayes.histogram import Axis
 
 LabelValue = float | str
+# A value for each of some labels.
+Point = tuple[LabelValue, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +43,7 @@ class Term:
     sumw: Floats
     sumw2: Floats
     labels: tuple[str, ...] = ()
-    points: tuple[tuple[LabelValue, ...], ...] = ((),)
+    points: tuple[Point, ...] = ((),)
     shapes: Mapping[str, Floats] = field(default_factory=dict)
     norms: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
@@ -95,7 +97,7 @@ class Specification:
     strengths: tuple[Strength, ...]
     groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     labels: tuple[Label, ...] = ()
-    grid: tuple[tuple[LabelValue, ...], ...] = ((),)
+    grid: tuple[Point, ...] = ((),)
     nuisances: tuple[Nuisance, ...] = ()
     as_published: bool = False
     evidence_procedure: bool = False

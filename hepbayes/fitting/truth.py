@@ -17,8 +17,8 @@ from hepbayes.errors import UsageError, suggestion
 from hepbayes.fitting.model import nuisances
 from hepbayes.fitting.model.layout import Layout
 from hepbayes.fitting.priors import Prior
-from hepbayes.fitting.specification import Label, LabelValue, Specification, Strength, Term
-from hepbayes.fitting.templates.lookup import Lookup, Point
+from hepbayes.fitting.specification import Label, LabelValue, Point, Specification, Strength, Term
+from hepbayes.fitting.templates.lookup import Lookup
 from hepbayes.results import label_text
 
 Truth = Mapping[str, LabelValue]

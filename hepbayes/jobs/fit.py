@@ -10,9 +10,8 @@ from typing import Any
 from hepbayes import io
 from hepbayes.errors import InputError, UsageError, suggestion
 from hepbayes.fitting.family import Family, Varied
-from hepbayes.fitting.specification import Specification
+from hepbayes.fitting.specification import Point, Specification
 from hepbayes.fitting.specify import grid, parsing, sources, specify
-from hepbayes.fitting.specify.sources import Point
 from hepbayes.histogram import Histogram
 
 Options = Mapping[str, Any]

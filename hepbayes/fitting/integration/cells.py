@@ -16,8 +16,7 @@ import numpy as np
 
 from hepbayes.arrays import Floats
 from hepbayes.errors import UsageError
-from hepbayes.fitting.specification import Label, Specification
-from hepbayes.fitting.templates.lookup import Point
+from hepbayes.fitting.specification import Label, Point, Specification
 
 # The posterior is resolved if its deviation is at least this many cells, or after this many divisions.
 RESOLVED = 0.8

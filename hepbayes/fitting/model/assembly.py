@@ -16,9 +16,9 @@ from hepbayes.fitting.model.channels import LEAST, ChannelModel
 from hepbayes.fitting.model.layout import Layout
 from hepbayes.fitting.model.models import Models
 from hepbayes.fitting.model.yields import LEAST_VARIANCE
-from hepbayes.fitting.specification import Specification, Term
+from hepbayes.fitting.specification import Point, Specification, Term
 from hepbayes.fitting.templates.gamma import free_strength_factors, gamma_prior
-from hepbayes.fitting.templates.lookup import Lookup, Point
+from hepbayes.fitting.templates.lookup import Lookup
 from hepbayes.histogram import bin_name
 
 

@@ -10,10 +10,10 @@ from typing import Any
 
 from hepbayes.errors import InputError, UsageError, suggestion
 from hepbayes.fitting.priors import Prior
-from hepbayes.fitting.specification import Label, LabelValue
+from hepbayes.fitting.specification import Label, LabelValue, Point
 from hepbayes.fitting.specify import parsing
 from hepbayes.fitting.specify.parsing import Weights, plain
-from hepbayes.fitting.specify.sources import Draft, Point
+from hepbayes.fitting.specify.sources import Draft
 
 MOST_MODELS = 100_000
 FEWEST_POINTS_OF_A_QUANTITY = 5

@@ -9,14 +9,13 @@ from typing import Any
 
 from hepbayes.errors import InputError, UsageError, suggestion
 from hepbayes.fitting.family import Family, Varied
-from hepbayes.fitting.specification import LabelValue
+from hepbayes.fitting.specification import LabelValue, Point
 from hepbayes.fitting.specify import parsing
 from hepbayes.histogram import Histogram, as_histogram
 
 MOST_SOURCES = 200
 LONE_CHANNEL = "data"
 
-Point = tuple[LabelValue, ...]
 Variations = Mapping[str, tuple[Any, Any]]
 
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from hepbayes.errors import InputError, UsageError, suggestion
 from hepbayes.fitting.priors import Prior
-from hepbayes.fitting.specification import Channel, Label, Strength, Term
+from hepbayes.fitting.specification import Channel, Label, Point, Strength, Term
 from hepbayes.fitting.specify import parsing
 from hepbayes.fitting.specify.parsing import Weights
-from hepbayes.fitting.specify.sources import Directory, Draft, Point, matching
+from hepbayes.fitting.specify.sources import Directory, Draft, matching
 from hepbayes.fitting.specify.terms import filled
 
 _FREE, _AS_STORED = Prior(), Prior("fixed", (1.0,))

@@ -9,11 +9,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hepbayes.arrays import Floats
-from hepbayes.fitting.specification import Label, LabelValue, Term
+from hepbayes.fitting.specification import Label, Point, Term
 from hepbayes.fitting.templates.pooling import Pool, pool
 from hepbayes.histogram import Axis
 
-Point = tuple[LabelValue, ...]
 Templates = dict[Point, tuple[Floats, Floats]]
 
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
-from hepbayes.errors import UsageError, suggestion
+from hepbayes.errors import UsageError, refuse_keywords
 from hepbayes.fitting.specification import Label, LabelValue, Nuisance, Specification
 from hepbayes.fitting.specify import binning, grid, observed, parsing, strengths, systematics, terms
 from hepbayes.fitting.specify.sources import Directory, gather
@@ -54,7 +53,7 @@ def specify(
     of `background` is a histogram, a `Varied` or a `Family`, or a mapping of channels' names to those.
     `edges`, `range`, `rebin` and `mask` may be such mappings too.
     """
-    _refuse_keywords(unknown)
+    refuse_keywords(unknown, specify)
     sources, background = _mapping(source, "source"), _mapping(background, "background")
     _check_choices(data, data_as, asimov, samples, seed)
     notes: list[str] = []
@@ -133,12 +132,6 @@ def specify(
         notes=tuple(notes),
         settings=settings | {key: value for key, value in optional.items() if value},
     )
-
-
-def _refuse_keywords(unknown: Iterable[str]) -> None:
-    for keyword in unknown:
-        known = inspect.signature(specify).parameters.keys() - {"unknown"}
-        raise UsageError(f"there is no keyword {keyword!r}.{suggestion(keyword, sorted(known))}")
 
 
 def _mapping(given: Any, keyword: str) -> Mapping[str, Any]:

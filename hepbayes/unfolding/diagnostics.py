@@ -54,7 +54,7 @@ def diagnostics(solution: Solution, checks: Mapping[str, Any]) -> dict[str, Any]
     left_out = float(solution.problem.data.values[0, ~solution.unfolder.used].sum())
     # The paper's errors are too small to be a yardstick of the response.
     error = np.maximum(solution.statistical, solution.stage.error[0])
-    hidden, of_fakes = (float(rms(each[0], error)) for each in solution.bias.hidden())
+    hidden, of_fakes = (float(rms(each[0], error)) for each in solution.bias.hidden)
     found = [
         *_of_bins(solution, left_out),
         *_of_hidden_bias(hidden, of_fakes, blind=solution.bias.blind(error)[0]),
@@ -97,7 +97,7 @@ def _of_purity(solution: Solution, error: Floats) -> Iterator[Finding]:
     model, method, signal = solution.problem.model, solution.problem.method, solution.estimator.signal[0]
     if method.fakes_by == "purity" and model.response.fakes.any():
         by_cause = Unfolder(model, replace(method, fakes_by="cause")).unfold(signal, solution.iterations)
-        shift = float(rms(by_cause - solution.unfold(signal), error))
+        shift = float(rms(by_cause - solution.iterated, error))
         if shift > _LARGE_BIAS:
             yield "fakes-by-purity", {"shift": shift}
 

@@ -73,13 +73,14 @@ class Bias:
         modes = spread_of(fit.information, fit.sizes) * np.where(fit.waves.broad, 1.0, _FINE_SHARE)
         if not fit.prior_stands.any():
             return self.values, modes
-        doubted = fit.prior_stands & (rms(self.hidden()[0], statistical) <= _MOST_HIDDEN)
+        doubted = fit.prior_stands & (rms(self.hidden[0], statistical) <= _MOST_HIDDEN)
         count = fit.waves.broad_in_spectrum
         broad = self._unseen[:, :count, :count]
         modes[doubted, :count, :count] = broad[doubted]
         amplitudes = apply(broad, apply(broad.mT, fit.score[:, :count]))
         return self.values + doubted[:, None] * apply(self._by_wave[..., :count], amplitudes), modes
 
+    @cached_property
     def hidden(self) -> tuple[Floats, Floats]:
         """The biases that the data would not show: of a broad change of the spectrum, and of more fakes."""
         waves, modes = self._fit.waves, self._unseen

@@ -30,7 +30,7 @@ class Solution:
             vectors.append((self.stage.weights[0], self.stage.error[0], self.stage.bias[0]))
         self.history = self._history(*map(np.array, zip(*vectors, strict=True)))
         self.iterations = self.stage.iteration
-        self._iterated = unfolder.spectrum(self.stage.weights[0])
+        self.iterated = unfolder.spectrum(self.stage.weights[0])
 
         events, components = estimator.estimate(self.iterations, self.stage.derivative)
         self.events = events[0]
@@ -62,10 +62,10 @@ class Solution:
 
     def shift(self, events: Floats) -> Floats:
         """What a change of the iteration's result to these events does to the published spectrum."""
-        return self.publication.values(events) - self.publication.values(self._iterated)
+        return self.publication.values(events) - self.publication.values(self.iterated)
 
     def published_bias(self) -> Floats:
-        return -self.shift(self._iterated - self.bias.values[0])
+        return -self.shift(self.iterated - self.bias.values[0])
 
     def residuals(self, weights: Floats) -> tuple[Floats, Floats]:
         """The data less the fold of these weights, and the variance of that, both 0 in the bins left out."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import cached_property
-from itertools import islice
 
 import numpy as np
 
@@ -31,7 +30,8 @@ class Stopping:
         modes = unseen_modes(fit, with_fakes=False)
         changes = np.moveaxis(fit.waves.values[:, : modes.shape[-1]] @ modes, -1, 0)
         self._truths = fit.weights * (1 + NUDGE * np.concatenate([0 * changes[:1], changes]))
-        self._steps = enumerate(unfolder.steps(unfolder.fold(self._truths)), start=1)
+        self._folded = unfolder.fold(self._truths)
+        self._steps = enumerate(unfolder.steps(self._folded), start=1)
 
     def settles(self, error: Floats) -> Bools:
         """After one more iteration, with this error: is each bias small, or as small as it gets?"""
@@ -46,8 +46,7 @@ class Stopping:
     @cached_property
     def _lasting(self) -> Floats:
         """Iterating can't undo smoothing, tell fakes from a signal of their shape, or invert the singular."""
-        steps = self._unfolder.steps(self._unfolder.fold(self._truths))
-        return self._biases(next(islice(steps, _HORIZON - 1, None)))
+        return self._biases(self._unfolder.last_step(self._folded, _HORIZON))
 
     def _biases(self, step: Step) -> Floats:
         """The sizes of both, as [2, toy, bin]."""

@@ -202,10 +202,12 @@ class Binning:
                 raise UsageError(f"--mask: {self.reference.name} has no bin labelled {where!r}.{hint}")
             return np.array([label == str(where) for label in axis.categories])
         if isinstance(where, Real) or (isinstance(where, str) and where and ":" not in where):
-            value = parsing.number(where, "--mask")
-            covered = (lower - slack[:-1] <= value) & (value < upper - slack[1:])
+            low = high = parsing.number(where, "--mask")
         else:
             low, high = parsing.interval(where or ":", "--mask")
+        if low == high:
+            covered = (lower - slack[:-1] <= low) & (low < upper - slack[1:])
+        else:
             covered = (upper - slack[1:] > low) & (lower + slack[:-1] < high)
         if not covered.any():
             raise UsageError(

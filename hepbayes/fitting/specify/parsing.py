@@ -157,5 +157,5 @@ def interval(value: Any, place: str) -> Interval:
         for end, open_end in zip(ends, (-math.inf, math.inf), strict=True)
     )
     if low > high:
-        raise UsageError(f"{place}: in {value!r}, LO must be below HI.")
+        raise UsageError(f"{place}: in {value!r}, LO must not be above HI.")
     return low, high

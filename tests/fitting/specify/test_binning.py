@@ -62,6 +62,11 @@ def test_without_edges_bins_go_by_their_numbers_from_one():
     assert_array_equal(channel.counts[channel.used], [2, 4, 5])
 
 
+@pytest.mark.parametrize("mask", [40, "40:40", "45:45", (40, 40)])
+def test_a_mask_without_width_is_the_bin_that_holds_it(mask):
+    assert_array_equal(one_source(edges=EDGES, mask=mask).channels[0].used, [1, 1, 1, 1, 0, 1])
+
+
 def test_three_dimensions():
     data = np.arange(48.0).reshape(2, 4, 6)
     (channel,) = one_source(data, range=",2:3,", rebin=(1, 2, 3), mask="2,,4").channels
@@ -95,7 +100,10 @@ def test_bare_data_take_the_edges_of_a_template():
     ("options", "message"),
     [
         ({"range": "7:9"}, "no whole bin"),
-        ({"range": "3:1"}, "LO must be below HI"),
+        ({"range": "3:1"}, "LO must not be above HI"),
+        ({"edges": EDGES, "range": "40:40"}, "no whole bin"),
+        ({"edges": EDGES, "range": "45:45"}, "no whole bin"),
+        ({"edges": EDGES, "mask": "70:70"}, "touches no bin"),
         ({"range": "0:1,0:1"}, "an entry for each axis"),
         ({"rebin": 1.5}, "whole number"),
         ({"rebin": {"ee": 2}}, "no channel 'ee'"),

@@ -234,7 +234,7 @@ def twin_rows() -> Iterator[list[str]]:
     """Pairs of truths whose data are the same, or nearly."""
     flat = named("S1: 3000, 3000, 3000")
     peaked = replace(flat, shape=np.array([2875.0, 3250.0, 2875.0]))
-    yield twin_row(flat, "2875, 3250, 2875", peaked.run(), peaked.expected)
+    yield twin_row(flat, flat.run(), "2875, 3250, 2875", peaked.run(), peaked.expected)
 
     case = named("bump, 1 bin, 1e5; 20% fakes")
     fakes = np.full(20, case.expected.mean() * 0.24 / 1.24)
@@ -250,14 +250,15 @@ def same_data_row(case: Case, name: str, fakes: Floats) -> list[str]:
     """The twin has these fakes, and the true spectrum that makes up the same data, and so the same toys."""
     truth = np.linalg.solve(case.probabilities, case.expected - fakes).astype(float)
     assert truth.min() > 0
-    return twin_row(case, name, replace(case.run(), truth=truth[None]), case.probabilities @ truth + fakes)
+    own = case.run()
+    return twin_row(case, own, name, replace(own, truth=truth[None]), case.probabilities @ truth + fakes)
 
 
-def twin_row(case: Case, name: str, twin: toys.Toys, expected: Floats) -> list[str]:
+def twin_row(case: Case, own: toys.Toys, name: str, twin: toys.Toys, expected: Floats) -> list[str]:
     statistical = case.run(regularisation=False).error.mean(0)
     of_data = np.sqrt(((expected - case.expected) ** 2 / case.expected).sum())
     of_truths = np.sqrt((((twin.truth[0] - case.truth) / statistical) ** 2).mean())
-    return [case.name, coverage(case.run()), name, coverage(twin), f"{of_data:.2f}", f"{of_truths:.1f}"]
+    return [case.name, coverage(own), name, coverage(twin), f"{of_data:.2f}", f"{of_truths:.1f}"]
 
 
 def near_zero_row(case: Case) -> list[str]:

@@ -22,11 +22,16 @@ def every_command(seed: int) -> Report:
             folder, rng = Path(name), np.random.default_rng(seed)
             columns.append(_unfold_commands(folder, scale, rng) | _fit_commands(folder, scale, rng, report))
     _, usual, large = columns
+    report.tables.append(growth_table("whole process", usual, large))
+    return report
+
+
+def growth_table(heading: str, usual: dict[str, Process], large: dict[str, Process]) -> str:
+    """Each piece of work at its usual size and at ten times that."""
     rows = [
         [work, usual[work], large[work], factor(large[work].seconds / usual[work].seconds)] for work in usual
     ]
-    report.tables.append(pages.table(["whole process", "usual", "ten times", "growth"], rows))
-    return report
+    return pages.table([heading, "usual", "ten times", "growth"], rows)
 
 
 def _unfold_commands(folder: Path, scale: int, rng: Generator) -> dict[str, Process]:

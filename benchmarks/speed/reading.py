@@ -11,6 +11,7 @@ import numpy as np
 
 from benchmarks import pages
 from benchmarks.speed import files
+from benchmarks.speed.commands import growth_table
 from benchmarks.speed.timing import HEPBAYES, Process, Report, factor, process
 from hepbayes.io import Reader
 
@@ -105,11 +106,8 @@ def listing(seed: int) -> Report:
     }
     for scale in (1, 10):
         with tempfile.TemporaryDirectory() as name:
-            files.write_listings(scale, Path(name), np.random.default_rng(seed))
-            columns.append([process([*HEPBAYES, "ls", locator], Path(name)) for locator in inputs.values()])
-    rows = [
-        [work, usual, large, factor(large.seconds / usual.seconds)]
-        for work, usual, large in zip(inputs, *columns, strict=True)
-    ]
-    report.tables.append(pages.table(["`ls`, whole process", "usual", "ten times", "growth"], rows))
+            folder = Path(name)
+            files.write_listings(scale, folder, np.random.default_rng(seed))
+            columns.append({work: process([*HEPBAYES, "ls", each], folder) for work, each in inputs.items()})
+    report.tables.append(growth_table("`ls`, whole process", *columns))
     return report

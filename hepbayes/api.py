@@ -31,8 +31,5 @@ def fit(
     spec = specify(data, source, **options)
     if spec.truth and not spec.asimov:
         raise UsageError("`truth` says what `asimov` expects. Add asimov=True, or fix a value with `prior`.")
-    # The executor would import threadpoolctl and change the BLAS threads, which a plain call can do without.
-    if jobs == 1 and scheduler is None:
-        return infer(spec)
     with parallel.executor(jobs, scheduler) as map_:
         return infer(spec, map_)

@@ -355,3 +355,27 @@ def test_faults_of_a_matrix_are_named(text, message):
 @pytest.mark.parametrize("name", ["data", "row1"])
 def test_a_total_at_the_end_of_a_row_is_no_bin(name):
     assert read("sample,ee,em,mm,Total\ndata,5,6,7,18\nbkg,1,2,3,6\n", name).values.tolist() == [5, 6, 7]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'x,"(0, 1]","(1, 2]","(2, 3]"\n"(0, 5]",1,2,\n"(5, 9]",4,5,\n',
+        'x,"(0, 1]","(1, 2]","(2, 3]"\n"(0, 5]",,2,3\n"(5, 9]",,5,6\n',
+        'x,"(0, 1]","(1, 2]","(2, 3]"\n"(0, 5]",1,2,\n"(5, 7]",4,5,\n"(7, 9]",1,5,6\n',
+        "reco,1,2,3\n1,1,2,\n2,4,5,\n",
+    ],
+)
+def test_an_empty_column_of_a_matrix_is_not_dropped(text):
+    with pytest.raises(InputError, match=r"line 2 of t\.csv is empty in column"):
+        read(text, matrix=True)
+
+
+@pytest.mark.parametrize("end", [",", "]", ",checked"])
+def test_a_stray_mark_does_not_cost_a_matrix_its_last_column(end):
+    with pytest.raises(InputError, match=f"line 1 of t.csv has '0.25{end}' in column 3"):
+        read(f"0.5 0.1 0.25{end}\n0.1 0.5 0.75{end}\n", matrix=True)
+
+
+def test_remarks_beside_a_matrix_are_left_out():
+    assert read("1 2 barrel\n3 4 endcap\n", matrix=True).values.tolist() == [[1, 2], [3, 4]]

@@ -15,6 +15,7 @@ from hepbayes.io.tables import cells, headings
 from hepbayes.io.tables.sheet import Sheet
 
 _POSITION = re.compile(r"(col|row)([1-9][0-9]{0,8})", re.IGNORECASE)
+_STARTS_AS_A_NUMBER = re.compile(r"[-+]?\.?\d")
 
 # The rows or columns in the order of their axis.
 Order = Ints | slice
@@ -86,6 +87,7 @@ def whole(sheet: Sheet, locator: str) -> Histogram:
 
 def _matrix_columns(sheet: Sheet) -> list[int]:
     """The columns of a matrix's cells, without its margins: the rows' numbers, and their totals."""
+    _refuse_spoilt_columns(sheet)
     columns = _without_totals(sheet, _value_columns(sheet))
     # Under a header such as `reco,0,1,2`, the first column numbers the rows.
     first, *others = (cells.looks_numeric(sheet.header[column]) for column in columns)
@@ -102,6 +104,16 @@ def _matrix_columns(sheet: Sheet) -> list[int]:
             "include misses or fakes as --truth or --reco."
         )
     return columns
+
+
+def _refuse_spoilt_columns(sheet: Sheet) -> None:
+    """A matrix must not lose a column whose cells are mostly empty, or have a stray mark, as in `0.25;`."""
+    for column in sorted(set(range(1, len(sheet.header))) - set(sheet.numeric)):
+        heading = sheet.header[column]
+        among_cells = not heading and column in sheet.words and column > sheet.numeric[0]
+        has_numbers = among_cells and any(map(_STARTS_AS_A_NUMBER.match, sheet.text(column)))
+        if has_numbers or cells.interval(heading) or heading.isdigit():
+            sheet.numbers(column)  # which names the cell at fault
 
 
 def transposed(sheet: Sheet) -> Sheet | None:

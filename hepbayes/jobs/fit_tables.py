@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from hepbayes.errors import UsageError
-from hepbayes.jobs.jobfile import WHERE_OPTIONS_GO, Table, checked, spell
+from hepbayes.jobs.jobfile import WHERE_OPTIONS_GO, Table, checked, flatten, spell
 
 Entries = Iterator[tuple[str, Any]]
 
@@ -28,7 +28,7 @@ def expand(job: Table) -> Table:
         elif key in ("exact", "shape", "per-channel") and isinstance(value, bool):
             expanded[key] = ["*"] * value
         elif key == "norm" and isinstance(value, dict):
-            expanded[key] = {name: _kappas(each) for name, each in value.items()}
+            expanded[key] = {name: _norms(each) for name, each in value.items()}
         else:
             expanded[key] = _binning(key, value)
     for option, entries in listed.items():
@@ -107,13 +107,16 @@ def _variation(name: str, entry: Any) -> Entries:
     norm = table.get("norm", {})
     if "sources" in table and isinstance(norm, dict):
         raise UsageError(f"sources in {place} goes with one factor, as in norm = 1.05.")
-    for sources, kappa in norm.items() if isinstance(norm, dict) else [(table.get("sources"), norm)]:
-        size = spell(_kappas(kappa))
-        yield "norm", {name: size if sources is None else f"{size}:{spell(sources)}"}
+    if "sources" in table:
+        norm = {spell(table["sources"]): norm}
+    if norm != {}:
+        yield "norm", {name: _norms(norm)}
 
 
-def _kappas(value: Any) -> Any:
-    """`[0.9, 1.2]` as DOWN/UP. Any other value stays as it is."""
+def _norms(value: Any) -> Any:
+    """`[0.9, 1.2]` as DOWN/UP, and a table by source as KAPPA:SOURCE. Any other value stays as it is."""
+    if isinstance(value, dict):
+        return [f"{spell(_norms(each))}:{source}" for source, each in flatten(value)]
     is_pair = isinstance(value, list) and all(isinstance(each, int | float) for each in value)
     return "/".join(map(spell, value)) if is_pair else value
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import tomllib
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from hepbayes.errors import InputError, UsageError, suggestion
+from hepbayes.errors import InputError, UsageError, printable, suggestion
 
 Table = dict[str, Any]
 
@@ -18,7 +19,8 @@ WHERE_OPTIONS_GO = "The job's own options go above the first [table]."
 def read(path: Path) -> Table:
     """The file's top table, with its keys spelt as the long options are."""
     try:
-        return with_option_keys(tomllib.loads(path.read_text(encoding="utf-8-sig")), "the top of the file")
+        text = path.read_text(encoding="utf-8-sig")
+        return with_option_keys(tomllib.loads(text), "the top of the file")
     except OSError as error:
         raise InputError(f"can't read the job file {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
@@ -26,7 +28,11 @@ def read(path: Path) -> Table:
             f"{path} is not a job file, which is TOML text saved as UTF-8. Histograms go after --data."
         ) from error
     except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}.") from error
+        # Quoted, the line shows what an editor hides, such as a no-break space.
+        place = re.search(r"at line (\d+),", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else ""
+        shown = line and f"\nThe line is: {printable(line[:200])}"
+        raise UsageError(f"{path} is not valid TOML: {error}.{shown}") from error
 
 
 def with_option_keys(table: Table, place: str) -> Table:

@@ -104,6 +104,14 @@ def test_a_job_file_says_what_flags_say_from_any_folder(folder, monkeypatch, tex
     assert_equal(essence(resolve(f"{folder.name}/job.toml")[0]), essence(expected))
 
 
+def test_a_table_under_a_norm_gives_each_sources_factor(folder):
+    by_source = PLAIN_KEYS.replace('["0.9/1.2:ttbar,diboson"]', "{ ttbar = [0.9, 1.2], diboson = 1.3 }")
+    (folder / "job.toml").write_text(by_source)
+    flags = [each.removesuffix(",diboson") for each in FLAGS]
+    expected, _ = resolve(*flags, "--norm", "xs=1.3:diboson")
+    assert_equal(essence(resolve("job.toml")[0]), essence(expected))
+
+
 def test_python_says_what_flags_say(folder):
     with uproot.open("search.root") as file:
 
@@ -206,13 +214,15 @@ def test_of_the_thirty_pairs_in_a_combine_file_one_is_not_statistics(shared):
         ("asimov = 'perhaps'", 2, "the key 'asimov'"),
         ("data = { a = 1 }", 2, "not a table"),
         ("data = search.root", 2, "not valid TOML"),
+        ("seed = 1\nrebin =\u00a02", 2, r"The line is: rebin =\xa02"),
+        ("range = [1,", 2, "not valid TOML"),
         ("as-published = true\nas_published = false", 2, "twice"),
         ("data = 'serch.root:x'\nsource.a = 'x'", 3, "Did you mean 'search.root'?"),
         ("data = 'search.root:{ch}/data_obs'\nsource.a = 'search.root:ee/zjets'", 2, "name it a@ee"),
     ],
 )
 def test_a_bad_job_file(folder, run, text, code, message):
-    (folder / "job.toml").write_text(text)
+    (folder / "job.toml").write_text(text, encoding="utf-8")
     result = run("fit", "job.toml")
     assert result.exit_code == code
     assert message in result.stderr

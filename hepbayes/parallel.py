@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import signal
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any, Protocol, TypeVar
 
@@ -25,19 +25,22 @@ class Map(Protocol):
     ) -> Iterator[Outcome]: ...
 
 
-def executor(jobs: int = 1, scheduler: str | None = None) -> AbstractContextManager[Map]:
-    """A `Map` over `jobs` processes, or over the workers of the Dask scheduler at that address."""
+@contextmanager
+def executor(jobs: int = 1, scheduler: str | None = None) -> Iterator[Map]:
+    """A `Map` over `jobs` processes, or over the workers of the Dask scheduler at that address.
+
+    BLAS has one thread in the workers, and in this process too. Threads would sum in another order.
+    """
     if jobs < 1:
         raise UsageError(f"-j needs at least 1 process, not {jobs}.")
     if scheduler is not None and jobs > 1:
         raise UsageError("-j and --scheduler both say where to compute. Give one of them.")
-    if scheduler is not None:
-        return _cluster(scheduler)
-    return _pool(jobs) if jobs > 1 else nullcontext(_map_here)
-
-
-def _map_here(function: Callable[[Item], Outcome], items: Iterable[Item], /) -> Iterator[Outcome]:
-    return map(partial(_on_one_thread, function), items)
+    with _thread_pools().limit(limits=1):
+        if scheduler is None and jobs == 1:
+            yield map
+        else:
+            with _pool(jobs) if scheduler is None else _cluster(scheduler) as elsewhere:
+                yield elsewhere
 
 
 @contextmanager
@@ -109,7 +112,6 @@ def _cluster(address: str) -> Iterator[Map]:
 
 
 def _on_one_thread(function: Callable[[Item], Outcome], item: Item) -> Outcome:
-    """A threaded BLAS sums in another order, so results would depend on the machine that got the item."""
     with _thread_pools().limit(limits=1):
         return function(item)
 

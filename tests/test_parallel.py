@@ -25,9 +25,10 @@ def test_an_item_runs_on_one_thread_and_the_callers_setting_is_restored():
         np.ones((2, 2)) @ np.ones(2)
         return max(pool["num_threads"] for pool in threadpool_info())
 
-    with threadpool_limits(2), executor() as map_:
+    with threadpool_limits(2):
         before = threads()
-        assert list(map_(threads, [0])) == [1]
+        with executor() as map_:
+            assert [threads(), *map_(threads, [0])] == [1, 1]
         assert threads() == before
 
 
@@ -54,10 +55,10 @@ def test_workers_end_when_their_parent_is_killed():
 
 
 def test_contradictions_are_refused_before_anything_starts():
-    with pytest.raises(UsageError, match="at least 1"):
-        executor(0)
-    with pytest.raises(UsageError, match="Give one of them"):
-        executor(2, "inproc://unused")
+    with pytest.raises(UsageError, match="at least 1"), executor(0):
+        pass
+    with pytest.raises(UsageError, match="Give one of them"), executor(2, "inproc://unused"):
+        pass
 
 
 def test_an_address_without_a_scheduler_is_named(monkeypatch):

@@ -4,6 +4,7 @@ A message names the thing, the cause and the way out.
 """
 
 import difflib
+import inspect
 from collections.abc import Callable, Iterable
 
 
@@ -46,5 +47,5 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 def refuse_keywords(unknown: Iterable[str], function: Callable[..., object]) -> None:
     """Refuse what a function's `**unknown` caught, and suggest the nearest of its own keywords."""
     for keyword in unknown:
-        known = function.__kwdefaults__ or ()
+        known = [name for name in inspect.signature(function).parameters if name != "unknown"]
         raise UsageError(f"there is no keyword {keyword!r}.{suggestion(keyword, known)}")

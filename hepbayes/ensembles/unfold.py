@@ -93,10 +93,8 @@ def run(ensemble: UnfoldEnsemble, map_: Map) -> ToysResult:
     """Draw and unfold the toys."""
     problem, plan = ensemble.problem, ensemble.plan
     size = min(max(_BATCH_CELLS // len(ensemble.truth) ** 2, 1), _MOST_IN_BATCH)
-    batches = [vars(each) for each in map_(partial(_unfold_batch, ensemble), plan.chunks(size))]
-    found = unfolding_toys.Toys(
-        **{key: np.concatenate([each[key] for each in batches]) for key in batches[0]}
-    )
+    batches = map_(partial(_unfold_batch, ensemble), plan.chunks(size))
+    found = unfolding_toys.Toys._make(map(np.concatenate, zip(*batches, strict=True)))
     table = np.stack([found.truth.T, found.unfolded.T, found.error.T], axis=1)
 
     finite = np.isfinite(table).all(axis=(0, 1))

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,8 +19,7 @@ from hepbayes.unfolding.problem import Background, Data, Method, Model, Problem,
 FLUCTUATIONS = ("poisson", "fixed-total", "fixed-truth", "none")
 
 
-@dataclass(frozen=True, eq=False)
-class Toys:
+class Toys(NamedTuple):
     """Each toy's true and unfolded spectra and errors as [toy, bin], in the result's units.
 
     A toy has not `settled` if "auto" ran out of iterations.

@@ -32,7 +32,7 @@ FEWEST_EVENTS = 6.0
 def largest_errors(models: Models, noise: Floats) -> Floats:
     """Each model's error, from the `noise` of its moments. Strengths without a variance are left out."""
     layout, noise = models.layout, noise.copy()
-    unbounded = np.array(layout.in_events, dtype=np.intp)
+    unbounded = np.flatnonzero(layout.counts_events)
     has_variance = models.widths[:, unbounded] ** -2 > FEWEST_EVENTS
     for offset in (1, 1 + layout.quantities):
         noise[:, offset + layout.first_strength + unbounded] *= has_variance

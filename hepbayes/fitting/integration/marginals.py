@@ -105,8 +105,9 @@ def summarise(
     columns["upper95"] = upper95
     lists = (column.tolist() for column in columns.values())
     summaries = [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
-    for summary, limits in zip(summaries, np.transpose(uppers).tolist(), strict=False):
-        summary["upper"] = {f"{level:g}": limit for level, limit in zip(credibilities, limits, strict=True)}
+    for level, limits in zip(credibilities, uppers, strict=True):
+        for summary, limit in zip(summaries, limits.tolist(), strict=True):
+            summary.setdefault("upper", {})[f"{level:g}"] = limit
     return summaries
 
 

@@ -100,9 +100,8 @@ def _lopsided(models: Models, coordinates: Coordinates, points: Floats, rivals: 
     """Starting coordinates in which the rivals take turns to hold nearly all the events."""
     layout = models.layout
     strengths = [layout.varied[place] for place in rivals]
-    in_events = np.isin(strengths, layout.in_events)
     events = sum(channel.counts @ channel.weight for channel in models.channels) + np.ones(len(models))
-    everything = events[:, None] / np.where(in_events, 1.0, models.totals[:, strengths])
+    everything = events[:, None] / np.where(layout.counts_events[strengths], 1.0, models.totals[:, strengths])
     turn = np.resize(np.eye(len(rivals)), everything.shape)
     values = (everything * np.where(turn, 1.0, 0.02 / len(rivals)))[..., None]
     points = points.copy()

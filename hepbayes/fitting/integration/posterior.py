@@ -1,7 +1,7 @@
 """Integrate a batch of models over their parameters, each until its own error is small.
 
 A posterior that is nearly normal takes a few hundred points. Any other takes rounds of a randomised lattice,
-each larger than the last and drawn from a proposal adapted to it.
+each drawn from a proposal adapted to the last, and as large or larger.
 """
 
 from __future__ import annotations

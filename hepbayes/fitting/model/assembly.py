@@ -56,8 +56,8 @@ class Assembler:
         if calibrated:
             _unbias_strengths(layout, channels, relative)
             totals, relative = _totals(layout, channels)
-        log_flat = -np.log(totals[:, layout.flat]).sum(1)
-        for index in layout.flat:
+        log_flat = -np.log(totals[:, layout.is_free]).sum(1)
+        for index in np.flatnonzero(layout.is_free).tolist():
             if layout.strengths[index].on_yield or not spec.as_published:
                 log_flat -= _log_mean_inverse(layout, channels, index, totals[:, index], relative[:, index])
         models = Models(

@@ -50,7 +50,6 @@ class Layout:
 
         kinds = [strength.prior.kind for strength in spec.strengths]
         self.varied = [index for index, kind in enumerate(kinds) if kind != "fixed"]
-        self.flat = [index for index, kind in enumerate(kinds) if kind == "flat"]
         self.is_free = np.array([kind == "flat" for kind in kinds])
         # No yield is the same as no strength, and a prior flat in either is the default one.
         self.on_yield = [
@@ -59,8 +58,8 @@ class Layout:
             if strength.on_yield and kinds[index] != "flat" and strength.prior.support[1] > 0
         ]
         # These are sampled as numbers of events, and their strengths have a tail from the templates' totals.
-        self.in_events = self.flat + self.on_yield
-        self.counts_events = np.array([index in self.in_events for index in range(len(names))])
+        self.counts_events = self.is_free.copy()
+        self.counts_events[self.on_yield] = True
         self.dimension = len(self.varied) + len(self.on_yield) + len(self.nuisances)
 
         entries = len(self.entries)

@@ -20,7 +20,6 @@ from hepbayes.fitting.model.layout import Layout
 from hepbayes.fitting.model.rough import RoughFit
 
 POINTS_AT_ONCE = 4096
-_LOG_TWO_PI = np.log(2 * np.pi)
 
 
 class State(NamedTuple):
@@ -55,7 +54,7 @@ class Models:
 
     def __getitem__(self, models: slice | Ints) -> Models:
         if isinstance(models, slice) and len(range(len(self))[models]) == len(self):
-            return self
+            return self  # with its rough fit
         channels = tuple(channel[models] for channel in self.channels)
         return Models(
             self.layout,
@@ -92,7 +91,7 @@ class Models:
         theta = points[:, varied + sized :]
         values = np.empty((len(self), len(layout.strengths), points.shape[-1]))
         values[:, layout.varied] = np.maximum(points[:, :varied], LEAST)
-        log_prior = self.log_flat[:, None] - 0.5 * (theta * theta + _LOG_TWO_PI).sum(1)
+        log_prior = self.log_flat[:, None] - 0.5 * (theta * theta + np.log(2 * np.pi)).sum(1)
         for index, strength in enumerate(layout.strengths):
             if strength.prior.kind == "fixed":
                 values[:, index] = max(strength.prior.parameters[0], LEAST)
@@ -102,7 +101,7 @@ class Models:
         rates, totals = self._rates(theta)
         strengths = values / np.where(layout.counts_events[:, None], totals, 1.0)
         if self.as_published:
-            by_factor = [index for index in layout.flat if not layout.strengths[index].on_yield]
+            by_factor = layout.is_free & [not strength.on_yield for strength in layout.strengths]
             log_prior -= np.log(totals[:, by_factor] / self.totals[:, by_factor, None]).sum(1)
         if sized:
             widths = self.widths[:, layout.on_yield, None]

@@ -22,6 +22,7 @@ ALIKE = -0.9
 # A label's posterior is cut off if the density at an end of its grid is this much of the peak's.
 AT_EDGE = 0.5
 SEEN = 3.0
+_REMEDY = "Constrain or group the sources that look alike, or drop nuisances that the data pull far."
 
 
 def integration(joint: Joint, probabilities: Floats) -> dict[str, Any]:
@@ -31,24 +32,26 @@ def integration(joint: Joint, probabilities: Floats) -> dict[str, Any]:
     if not error <= TOLERANCE:
         raise ConvergenceError(
             f"the posterior could not be integrated: its error is still {error:.1%} of σ, and "
-            f"{TOLERANCE:.0%} is needed.\nConstrain or group the sources that look alike, or drop nuisances "
-            "that the data pull far from their priors."
+            f"{TOLERANCE:.0%} is needed.\n{_REMEDY}"
         )
     return {
         "error": error,
-        "log_evidence_error": float(probabilities @ [posterior.evidence_error for posterior in posteriors]),
+        "log_evidence_error": _evidence_error(joint, probabilities),
         "evaluations": sum(posterior.evaluations for posterior in posteriors),
     }
 
 
 def check_bayes_factor(name: str, log_factor: float, without: Joint) -> None:
     """Of the fit without a source only the evidence is used, and a huge factor needs fewer of its digits."""
-    error = without.probabilities() @ [node.posterior.evidence_error for node in without.nodes]
+    error = _evidence_error(without, without.probabilities())
     if not error <= TOLERANCE * max(abs(log_factor), 1):
         raise ConvergenceError(
-            f"the fit without {name}, for its Bayes factor, could not be integrated.\n"
-            "Constrain or group the sources that look alike, or drop nuisances that the data pull far."
+            f"the fit without {name}, for its Bayes factor, could not be integrated.\n{_REMEDY}"
         )
+
+
+def _evidence_error(joint: Joint, probabilities: Floats) -> float:
+    return float(probabilities @ [node.posterior.evidence_error for node in joint.nodes])
 
 
 def warnings(
@@ -147,7 +150,7 @@ def _alike(joint: Joint, spread: Spread) -> Iterator[Caution]:
 
 
 def _tiny_templates(joint: Joint, node: Node) -> Iterator[Caution]:
-    for index in joint.layout.in_events:
+    for index in np.flatnonzero(joint.layout.counts_events).tolist():
         if (events := node.models.widths[node.row, index] ** -2) <= FEWEST_EVENTS:
             yield (
                 "tiny-template",

@@ -72,8 +72,7 @@ def _running_sum(rows: Floats, decays: tuple[float, ...]) -> Floats:
     size = rows.shape[-1]
     if size <= BLOCK:
         return rows @ _kernels(decays, size, one_sided=True)
-    padded = np.zeros((*rows.shape[:3], size + -size % BLOCK))
-    padded[..., :size] = rows
+    padded = np.pad(rows, [(0, 0)] * 3 + [(0, -size % BLOCK)])
     sums = _running_sum(padded.reshape(*rows.shape[:2], -1, BLOCK), decays)
     sums = sums.reshape(len(rows), len(decays), rows.shape[2], -1, BLOCK)
     carried = _running_sum(sums[..., -1], tuple(decay**BLOCK for decay in decays))

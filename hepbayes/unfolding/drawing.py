@@ -27,7 +27,7 @@ def batches(total: int, cells: int) -> Iterator[range]:
 
 def redraw(values: Floats, variances: Floats, counts: Counts, toys: int) -> Floats:
     """Sums of weights [toy, …] with this mean and variance, as so many events of equal weight."""
-    events = divide(values**2, variances)
+    events = divide(values, variances) * values  # a square would underflow in a Gaussian's tails
     moves = (events > 0) & (events < MOST_EVENTS)
     events = events[moves]
     drawn = np.repeat(values[None], toys, axis=0)

@@ -125,3 +125,13 @@ def test_fakes_in_one_bin_do_not_inflate_its_error(iterations):
     rmse = np.sqrt(np.mean((ensemble.unfolded - truth) ** 2, axis=0))
     np.testing.assert_allclose(ensemble.error.mean(0), rmse, rtol=0.15)
     assert ensemble.iterations.max() < 20
+
+
+def test_a_cell_that_expects_next_to_nothing_is_empty_in_a_toy():
+    """Left in place, it would be all that a sparse true bin has, and its reciprocal would overflow."""
+    generated = np.array([500.0, 500.0, 1.0])
+    cells = generated * np.array([[0.8, 0.1, 1e-200], [0.1, 0.7, 0.1], [1e-200, 0.1, 0.8]])
+    problem = specify([400, 400, 50], histogram(cells, cells), misses=0.1 * generated, truth_axis="y")
+    ensemble = toys.run(problem, generated, generators(50), response=True)
+    assert np.isfinite(ensemble.error).all()
+    assert (ensemble.error[:, :2] > 0).all()

@@ -1,6 +1,6 @@
 """Ensembles behind the tables of docs/fit-templates.md, which this rewrites.
 
-Run it as `python -m benchmarks.fit_coverage`. It needs iminuit, and a quarter of an hour on one core.
+Run it as `python -m benchmarks.fit_coverage`. It needs iminuit, and half an hour on one core.
 """
 
 import warnings
@@ -13,7 +13,7 @@ import numpy as np
 from iminuit import Minuit
 from iminuit.cost import Template
 
-from benchmarks import fit_cases, pages, top_mass
+from benchmarks import fit_cases, pages, random_mixtures, top_mass
 from benchmarks.fit_cases import Experiment, Mixture, Scan
 from hepbayes import Family
 from hepbayes.arrays import Floats
@@ -30,6 +30,8 @@ BATCH = 50
 # Integrating to 4% of σ, and not to under 1%, is ten times as fast and moves a coverage by less than 0.001.
 INTEGRATION_ERROR = 0.04
 FULL_RESULTS = 20  # toys for what only a whole result holds: its warnings
+RANDOM_FITS = 100
+METHODS = "`--as-published`", "iminuit", "default"
 LOWEST, HIGHEST, MOST_BIAS = 0.62, 0.76, 0.3
 
 # Each toy's estimate and error, by quantity. A failed fit has NaN.
@@ -90,9 +92,8 @@ def truth_of(case: Mixture | Scan) -> dict[str, float]:
 
 
 def specification(case: Mixture | Scan, toy: Experiment, as_published: bool) -> Specification:
-    scan = isinstance(case, Scan)
-    axes = (Axis(top_mass.EDGES),) if scan else tuple(map(Axis.of_size, toy.data.shape))
-    if not scan and case.categories:
+    axes = (Axis(top_mass.EDGES),) if isinstance(case, Scan) else tuple(map(Axis.of_size, toy.data.shape))
+    if isinstance(case, Mixture) and case.categories:
         axes = (Axis.of_categories([str(row) for row in range(len(toy.data))]), *axes[1:])
     *signals, background = (from_contents(*pair, axes, "") for pair in zip(toy.sumw, toy.sumw2, strict=True))
     signal: Any = signals[0]
@@ -137,20 +138,28 @@ def scores(case: Mixture | Scan, found: Estimates) -> dict[str, Score]:
     return {key: Score(found[key][:, 0] - value, found[key][:, 1]) for key, value in truth_of(case).items()}
 
 
-def warned(case: Mixture | Scan, toys: list[Experiment]) -> str:
+def warned(case: Mixture, toys: list[Experiment]) -> float:
     """How often the result says that its errors may not cover."""
     results = [infer(specification(case, toy, as_published=False)) for toy in toys[:FULL_RESULTS]]
     codes = [{each["code"] for each in result.to_dict()["diagnostics"]["warnings"]} for result in results]
-    return f"{np.mean([bool(each & {'sparse-template', 'not-pooled'}) for each in codes]):.0%}"
+    return float(np.mean(["sparse-template" in each for each in codes]))
+
+
+def methods(case: Mixture | Scan, toys: list[Experiment]) -> list[dict[str, Score]]:
+    """The rivals' scores, and last the default's."""
+    peers = [iminuit_template(case, toys)] if isinstance(case, Mixture) else []
+    found = ours(case, toys, as_published=True), *peers, ours(case, toys, as_published=False)
+    return [scores(case, each) for each in found]
+
+
+def experiments(case: Mixture | Scan, count: int, *seed: int) -> list[Experiment]:
+    return [case.draw(np.random.default_rng([*seed, number])) for number in range(count)]
 
 
 def row(case: Mixture | Scan, count: int, seed: int) -> list[str]:
     """The first quantity for each method, then the default's extremes over all quantities."""
-    toys = [case.draw(np.random.default_rng([seed, number])) for number in range(count)]
-    default = scores(case, ours(case, toys, as_published=False))
-    rivals = [scores(case, ours(case, toys, as_published=True))]
-    if isinstance(case, Mixture):
-        rivals.append(scores(case, iminuit_template(case, toys)))
+    toys = experiments(case, count, seed)
+    *rivals, default = methods(case, toys)
     first = next(iter(default))
     coverages = [score.coverage for score in default.values()]
     missed = {key: score.misses(*(rival[key] for rival in rivals)) for key, score in default.items()}
@@ -160,34 +169,66 @@ def row(case: Mixture | Scan, count: int, seed: int) -> list[str]:
         f"{min(coverages):.2f}–{max(coverages):.2f}",
         f"{max(abs(score.bias) for score in default.values()):.2f}",
         "; ".join(f"{key} {', '.join(texts)}" for key, texts in missed.items() if texts) or "none",
-        *([warned(case, toys)] if isinstance(case, Mixture) else []),
+        *([f"{warned(case, toys):.0%}"] if isinstance(case, Mixture) else []),
     ]
     print(*cells, sep=" | ", flush=True)
     return cells
 
 
+def random_table(count: int, seed: int) -> str:
+    """The signal's yield in random fits, for each method. Those that mostly get a warning are kept apart."""
+    groups: dict[str, list[list[Score]]] = {"no": [], "yes": []}
+    for number in range(RANDOM_FITS):
+        case = random_mixtures.draw(np.random.default_rng([seed, number]))
+        toys = experiments(case, count, seed, 1 + number)
+        found = [method["signal yield"] for method in methods(case, toys)]
+        groups[is_warned := "yes" if warned(case, toys) >= 0.5 else "no"].append(found)
+        print(case.name, *found, is_warned, sep=" | ", flush=True)
+    rows = [
+        [is_warned, name, len(fits), *_over_fits(fits, place)]
+        for is_warned, fits in groups.items()
+        for place, name in enumerate(METHODS if fits else ())
+    ]
+    spreads = ["coverage", "bias in σ", "RMSE over the better of the other two"]
+    return pages.table(["warned", "method", "fits", *spreads, "fits that miss these three targets"], rows)
+
+
+def _over_fits(fits: list[list[Score]], place: int) -> list[str]:
+    """One method's median and range of each figure, and how many fits miss each target."""
+    figures, missed = [], []
+    for fit in fits:
+        own, others = fit[place], fit[:place] + fit[place + 1 :]
+        figures.append([own.coverage, own.bias, own.rmse / min(other.rmse for other in others)])
+        missed += [text.split()[0] for text in own.misses(*others)]
+    counts = ", ".join(str(missed.count(target)) for target in ("covers", "bias", "RMSE"))
+    return [*map(pages.median_and_range, zip(*figures, strict=True)), counts]
+
+
 @click.command()
 @click.option("--toys", default=1000, help="Experiments for a row of yields; fewer for the slower tables.")
 @click.option("--seed", default=1997)
-@click.argument("tables", nargs=-1, type=click.Choice(["yields", "corners", "masses"]))
+@click.argument("tables", nargs=-1, type=click.Choice(["yields", "corners", "masses", "random"]))
 @patch.multiple(effort, TARGET=INTEGRATION_ERROR, TOLERANCE=INTEGRATION_ERROR)
 @patch.multiple(diagnostics, TOLERANCE=INTEGRATION_ERROR)
 def main(toys: int, seed: int, tables: tuple[str, ...]) -> None:
     """Measure these TABLES, or all."""
-    overall = ["default", "all cover", "worst bias", "targets missed"]
-    of_yields = ["bins, events per template", "`--as-published`", "iminuit", *overall, "warned"]
+    overall = ["all cover", "worst bias", "targets missed"]
+    of_yields = ["bins, events per template", *METHODS, *overall, "warned"]
     studies: dict[str, tuple[list[str], list[Mixture] | list[Scan], int]] = {
         "yields": (of_yields, fit_cases.mixtures(), toys),
         "corners": (of_yields, fit_cases.corners(), toys * 2 // 5),
         "masses": (
-            ["data, events per template", "`--as-published`", *overall],
+            ["data, events per template", *METHODS[::2], *overall],
             fit_cases.scans(),
             toys * 3 // 5,
         ),
     }
-    for name in tables or studies:
-        headers, cases, count = studies[name]
-        pages.update(PAGE, name, pages.table(headers, [row(case, count, seed) for case in cases]))
+    for name in tables or [*studies, "random"]:
+        if name == "random":
+            pages.update(PAGE, name, random_table(toys * 2 // 5, seed))
+        else:
+            headers, cases, count = studies[name]
+            pages.update(PAGE, name, pages.table(headers, [row(case, count, seed) for case in cases]))
 
 
 if __name__ == "__main__":

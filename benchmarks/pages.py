@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from statistics import median
 
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -11,6 +12,11 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """A Markdown table."""
     lines = [headers, ["---"] * len(headers), *rows]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def median_and_range(values: Sequence[float]) -> str:
+    """As in "0.68 (0.61 to 0.75)"."""
+    return f"{median(values):.2f} ({min(values):.2f} to {max(values):.2f})".replace("-", "−")
 
 
 def update(page: str, name: str, text: str) -> None:

@@ -18,9 +18,9 @@ def rough_integration(monkeypatch):
         monkeypatch.setattr(module, name, 0.05)
 
 
-def pulls(case, quantity, truth, toys=120):
+def pulls(case, quantity, truth, count=120):
     """The signal's deviations in an ensemble, over its mean error."""
-    toys = [case.draw(np.random.default_rng(seed)) for seed in range(toys)]
+    toys = [case.draw(np.random.default_rng(seed)) for seed in range(count)]
     results = infer_many([specify(toy.data, sources(toy)) for toy in toys])
     summaries = [result["sources"]["signal"][quantity] for result in results]
     return np.array([each["mean"] - truth for each in summaries]) / np.mean(
@@ -77,29 +77,29 @@ def test_overlapping_gaussians_have_errors_that_match_their_scatter():
 
 
 @pytest.mark.parametrize(
-    ("bins", "size", "yields", "warned"),
+    ("bins", "size", "yields", "corrected", "warned"),
     [
-        (100, 20, (250, 750), True),
-        (15, 100, (250, 10_000), True),
-        (100, 100, (250, 3000), True),
-        (15, 50, (250, 750), False),
-        (100, 1000, (250, 750), False),
-        (100, 20, (5, 15), False),
+        (100, 20, (250, 750), True, True),
+        (15, 100, (250, 10_000), True, True),
+        (100, 100, (250, 3000), True, True),
+        (15, 50, (250, 750), False, False),
+        (100, 1000, (250, 750), False, False),
+        (100, 20, (5, 15), True, False),
     ],
 )
-def test_templates_too_small_for_their_data_are_named(bins, size, yields, warned):
+def test_templates_too_small_for_their_data_are_named(bins, size, yields, corrected, warned):
     toy = fit_cases.peak(bins, size, yields=yields).draw(np.random.default_rng(0))
     found = hepbayes.fit(toy.data, sources(toy)).to_dict()["diagnostics"]
-    assert any("corrects for that" in note for note in found["notes"]) == warned
+    assert any("corrects for that" in note for note in found["notes"]) == corrected
     messages = [each["message"] for each in found["warnings"] if each["code"] == "sparse-template"]
     assert any("of background" in message for message in messages) == warned
 
 
 def test_a_signal_cannot_take_the_sparse_bins_of_a_swamped_template(monkeypatch):
     case = fit_cases.peak(100, 100, yields=(250, 10_000))
-    sharpened = pulls(case, "yield", 250, toys=20).mean()
+    sharpened = pulls(case, "yield", 250, count=20).mean()
     monkeypatch.setattr(bias, "EXTRA_SHAPE", 0.0)
-    assert sharpened < 1.5 < pulls(case, "yield", 250, toys=20).mean()
+    assert sharpened < 1.5 < pulls(case, "yield", 250, count=20).mean()
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 
-from hepbayes.fitting.templates import gamma, prediction, smoothing
+from hepbayes.fitting.templates import prediction, smoothing
 from hepbayes.fitting.templates.gamma import EXACT_SCALE, free_strength_factors, gamma_prior
 from hepbayes.histogram import Axis
 
@@ -98,11 +98,12 @@ def test_a_sparse_template_is_nearer_the_truth_and_no_surer_of_its_total():
     assert np.mean((shape * scale**2).sum(1)) ** 0.5 == pytest.approx(10, rel=0.25)
 
 
-def test_the_neighbours_prediction_has_the_templates_own_width():
+def test_a_peak_widens_by_less_than_its_own_error():
     x = np.linspace(-4, 4, 25)
     counts = np.random.default_rng(0).poisson(100 * stats.norm.pdf(x), (200, 25)).astype(float)
-    predicted, _ = prediction.predict(counts, counts.sum(1, keepdims=True), ((25, True),))
-    assert (predicted @ x**2).sum() == pytest.approx((counts @ x**2).sum(), rel=0.02)
+    mean = np.multiply(*gamma_prior(counts, counts, [Axis.of_size(25)]))
+    before, after = (contents @ x**2 / contents.sum(1) for contents in (counts, mean))
+    assert after.mean() == pytest.approx(before.mean(), abs=before.std())
 
 
 def test_a_rough_template_keeps_its_pattern():
@@ -113,7 +114,7 @@ def test_a_rough_template_keeps_its_pattern():
     assert (mean @ pattern).sum() > 0.85 * (counts @ pattern).sum()
 
 
-def test_less_leaks_below_a_turn_on_than_the_bins_own_noise(monkeypatch):
+def test_little_leaks_below_a_turn_on(monkeypatch):
     truth = np.r_[0, 0, 0, 0.1, 2.5, 18, 45 * np.exp(-np.arange(24) / 5)]
     counts = np.random.default_rng(0).poisson(truth, (400, 30)).astype(float)
 
@@ -122,8 +123,8 @@ def test_less_leaks_below_a_turn_on_than_the_bins_own_noise(monkeypatch):
         return (mean - counts)[:, :5].sum(1).mean()
 
     with_doubt = leaked()
-    monkeypatch.setattr(gamma, "OVERRATED", 0.0)
-    assert with_doubt < np.sqrt(truth[:5].sum()) < leaked()
+    monkeypatch.setattr(prediction, "STEEP", 0.0)
+    assert with_doubt < np.sqrt(truth[:5].sum()) / 2 < leaked()
 
 
 def test_no_events_leak_into_a_rare_category():

@@ -17,16 +17,15 @@ from hepbayes.arrays import Floats
 from hepbayes.fitting.model.channels import ChannelModel
 from hepbayes.fitting.model.models import Models
 
-# A shift is estimated from the data, so removing it adds scatter. One of fewer σ than the first is left
-# alone, and of one as large as the second, about half is removed.
-TOLERATED, HALVED = 0.1, 0.25
+# So many σ of a shift are left alone.
+TOLERATED = 0.05
 # Two sources look alike if their shapes' correlation is within this of 1.
-LOOK_ALIKE = 0.15
+LOOK_ALIKE = 0.1
 # In a bin whose shape is below the first, the first-order formula overshoots. Below the second, the prior's
 # mean is mostly its neighbours' prediction, and has less noise than its variance says.
-FEW_EVENTS, SMOOTHED_EVENTS = 0.05, 2.0
+FEW_EVENTS, SMOOTHED_EVENTS = 0.03, 1.2
 # Where one simulated event stands for more than the first in the data, a shape gains up to the second.
-SWAMPED, EXTRA_SHAPE = 30.0, 1.7
+HEAVY_EVENT, EXTRA_SHAPE = 12.0, 2.1
 
 
 def remove_bias(models: Models) -> Models:
@@ -43,16 +42,12 @@ def remove_bias(models: Models) -> Models:
     size = models.bias[...] = np.sqrt(np.maximum(np.vecdot(shift[..., 0], slope), 0))
     if size.max() <= TOLERATED:
         return models
-    spurious = share_removed(size)[:, None, None] * shift.mT @ fit.own
+    removed = 1 - TOLERATED / np.maximum(size, TOLERATED)
+    spurious = removed[:, None, None] * shift.mT @ fit.own
     # Each template takes its share of the bin's variance.
     log_tilt = spurious * excess / (contents * excess.sum(1, keepdims=True) + 1e-300)
     _tilt(models, np.exp(log_tilt.clip(-1, 1)))
-    return replace(models)
-
-
-def share_removed(size: Floats) -> Floats:
-    """How much is removed of a shift of so many σ."""
-    return np.maximum(size**2 - TOLERATED**2, 0) / (size**2 + HALVED**2)
+    return replace(models)  # without the rough fit of the old templates
 
 
 def _sharpened(models: Models) -> Models:
@@ -63,11 +58,11 @@ def _sharpened(models: Models) -> Models:
     """
     fit, is_free = models.rough, models.layout.is_free[:, None]
     x = fit.variances / (fit.shapes + 1e-300) * fit.values[..., None] * is_free
-    if x.max() <= SWAMPED:
+    if x.max() <= HEAVY_EVENT:
         return models
-    x = np.maximum(x, SWAMPED)
+    x = np.maximum(x, HEAVY_EVENT)
     shape = fit.shapes * fit.values[..., None] / x
-    factors = 1 + EXTRA_SHAPE * (1 - (SWAMPED / x) ** 2) / (1 + shape)
+    factors = 1 + EXTRA_SHAPE * (1 - (HEAVY_EVENT / x) ** 2) / (1 + shape)
     for channel, part in _by_channel(models, factors):
         channel.scale[...] /= part[:, models.layout.strength_of[channel.components]]
     return replace(models)  # without the rough fit of the old templates

@@ -10,11 +10,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from hepbayes.arrays import Floats
-from hepbayes.fitting.model.bias import share_removed
 from hepbayes.fitting.model.models import Models
 
 # A correction of more σ than the first is worth a note. One above the second leaves a bias of its own.
-NOTABLE_SHIFT, LARGEST_SHIFT = 0.3, 1.1
+NOTABLE_SHIFT, LARGEST_SHIFT = 0.3, 0.8
 # Data events for each of a template's: above the first it needs an event in each bin that it fills, and
 # above the second any correction is doubtful.
 OUTWEIGHED, SWAMPED = 5.0, 50.0
@@ -41,7 +40,7 @@ def sparse_templates(models: Models, row: int, strengths: Floats) -> Iterator[tu
 
 def corrections(shift: float) -> Iterator[str]:
     """A note on a model whose templates were corrected for a shift of so many σ."""
-    if shift * share_removed(np.array(shift)) > NOTABLE_SHIFT:
+    if shift > NOTABLE_SHIFT:
         yield (
             f"The templates' uncertain bins would shift the strengths by {shift:.1f}σ. "
             "The fit corrects for that; --as-published does not."

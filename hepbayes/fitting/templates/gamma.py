@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hepbayes.arrays import Floats
-from hepbayes.fitting.templates.prediction import predict, roughness
+from hepbayes.fitting.templates.prediction import predict
 from hepbayes.fitting.templates.smoothing import Layout, layout_of
 from hepbayes.fitting.templates.weights import event_weight, positive_total, row_sum
 from hepbayes.histogram import Axis
@@ -20,16 +20,6 @@ from hepbayes.histogram import Axis
 # A gamma distribution this narrow leaves the data's Poisson term.
 EXACT_SCALE = 1e-30
 
-# The most that a pseudo-count can be, in a flat and smooth template.
-PSEUDO_COUNT = 30.0
-# It is halved in a bin that expects very few events, or very many, or is this far from its prediction in χ².
-SPARSE, AMPLE, SURPRISE = 0.3, 50.0, 10.0
-# It falls with this power of the share of the bins that the template fills.
-NARROWNESS = 1.8
-# A rough template gets this much less than its likeliest pseudo-count, as its bumps may mimic a signal.
-CAUTION = 2.3
-# The prediction's relative variance is so many times the square of what smoothing adds, or takes away.
-OVERRATED, UNDERRATED = 13.0, 3.0
 # Among neighbours of more than the second, even an empty bin keeps the first as its pseudo-count.
 LEAST_PSEUDO_COUNT, CROWDED = 0.45, 12.0
 # Pseudo-counts are not events: this much of what they add to a shape, on a log scale, is taken back.
@@ -94,17 +84,9 @@ def _shrink(counts: Floats, variance: Floats, layout: Layout) -> tuple[Floats, F
     """Return each bin's shape and its mean count.
 
     Before its own count A is seen, a bin's content is Gamma(α, m/α) about its neighbours' prediction m.
-    After, it has the shape A + α and the mean (A + α) m / (m + α).
+    After, it has the shape A + α and the mean (A + α) m / (m + α). That shape is then deflated.
     """
-    total = positive_total(counts, variance)
-    predicted, leak = predict(counts, total, layout)
-    # A narrow peak's neighbours overrate its tails, so α follows the part of the histogram that is filled.
-    concentration = np.maximum(counts.shape[1] * row_sum(counts**2 - variance) / total**2, 1)
-    damping = 1 + predicted / AMPLE + (SPARSE + (counts - predicted) ** 2 / SURPRISE) / predicted
-    # 1/α is the relative variance of the content about the prediction, to which each doubt adds.
-    doubt = damping * (concentration**NARROWNESS / PSEUDO_COUNT)
-    doubt += CAUTION * roughness(counts, variance, predicted)
-    doubt += np.where(leak > 0, OVERRATED, UNDERRATED) * leak * leak
+    predicted, doubt = predict(counts, variance, positive_total(counts, variance), layout)
     alpha = 1 / doubt
     added = np.maximum(alpha, LEAST_PSEUDO_COUNT * predicted / (predicted + CROWDED))
     # A negative count uses up pseudo-counts: cutting it off at zero would inflate the sparse regions.

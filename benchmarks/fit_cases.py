@@ -159,6 +159,12 @@ def _sparse_under_the_signal() -> list[Mixture]:
     ]
 
 
+def searches() -> list[Mixture]:
+    """Backgrounds from which a false signal may arise, since few simulated events lie under it."""
+    sparse = "steep tail", "classifier", "3 categories"
+    return [*mixtures()[:4], *(case for case in mixtures() if any(word in case.name for word in sparse))]
+
+
 def corners() -> list[Mixture]:
     """Templates far too small for their data."""
     return [

@@ -4,7 +4,7 @@ Run it as `python -m benchmarks.fit_coverage`. It needs iminuit, and half an hou
 """
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from unittest.mock import patch
 
@@ -23,6 +23,7 @@ from hepbayes.fitting.integration import effort
 from hepbayes.fitting.specification import Specification
 from hepbayes.fitting.specify import specify
 from hepbayes.fitting.summary import diagnostics
+from hepbayes.fitting.summary.result import FitResult
 from hepbayes.histogram import Axis, from_contents
 
 PAGE = "fit-templates.md"
@@ -138,11 +139,14 @@ def scores(case: Mixture | Scan, found: Estimates) -> dict[str, Score]:
     return {key: Score(found[key][:, 0] - value, found[key][:, 1]) for key, value in truth_of(case).items()}
 
 
+def is_warned(result: FitResult) -> bool:
+    return any(each["code"] == "sparse-template" for each in result.diagnostics["warnings"])
+
+
 def warned(case: Mixture, toys: list[Experiment]) -> float:
     """How often the result says that its errors may not cover."""
     results = [infer(specification(case, toy, as_published=False)) for toy in toys[:FULL_RESULTS]]
-    codes = [{each["code"] for each in result.to_dict()["diagnostics"]["warnings"]} for result in results]
-    return float(np.mean(["sparse-template" in each for each in codes]))
+    return float(np.mean([*map(is_warned, results)]))
 
 
 def methods(case: Mixture | Scan, toys: list[Experiment]) -> list[dict[str, Score]]:
@@ -175,6 +179,15 @@ def row(case: Mixture | Scan, count: int, seed: int) -> list[str]:
     return cells
 
 
+def null_row(case: Mixture, count: int, seed: int) -> list[str]:
+    """How often the 95% interval excludes zero when the data hold no signal, and then without a warning."""
+    case = replace(case, yields=(0, case.yields[1]))
+    results = [infer(specification(case, toy, as_published=False)) for toy in experiments(case, count, seed)]
+    false = [result for result in results if result.sources["signal"]["yield"]["interval95"][0] > 0]
+    silent = [result for result in false if not is_warned(result)]
+    return [case.name, *(f"{len(some) / count:.0%}" for some in (false, silent))]
+
+
 def random_table(count: int, seed: int) -> str:
     """The signal's yield in random fits, for each method. Those that mostly get a warning are kept apart."""
     groups: dict[str, list[list[Score]]] = {"no": [], "yes": []}
@@ -182,11 +195,11 @@ def random_table(count: int, seed: int) -> str:
         case = random_mixtures.draw(np.random.default_rng([seed, number]))
         toys = experiments(case, count, seed, 1 + number)
         found = [method["signal yield"] for method in methods(case, toys)]
-        groups[is_warned := "yes" if warned(case, toys) >= 0.5 else "no"].append(found)
-        print(case.name, *found, is_warned, sep=" | ", flush=True)
+        groups[group := "yes" if warned(case, toys) >= 0.5 else "no"].append(found)
+        print(case.name, *found, group, sep=" | ", flush=True)
     rows = [
-        [is_warned, name, len(fits), *_over_fits(fits, place)]
-        for is_warned, fits in groups.items()
+        [group, name, len(fits), *_over_fits(fits, place)]
+        for group, fits in groups.items()
         for place, name in enumerate(METHODS if fits else ())
     ]
     spreads = ["coverage", "bias in σ", "RMSE over the better of the other two"]
@@ -207,7 +220,7 @@ def _over_fits(fits: list[list[Score]], place: int) -> list[str]:
 @click.command()
 @click.option("--toys", default=1000, help="Experiments for a row of yields; fewer for the slower tables.")
 @click.option("--seed", default=1997)
-@click.argument("tables", nargs=-1, type=click.Choice(["yields", "corners", "masses", "random"]))
+@click.argument("tables", nargs=-1, type=click.Choice(["yields", "corners", "masses", "random", "null"]))
 @patch.multiple(effort, TARGET=INTEGRATION_ERROR, TOLERANCE=INTEGRATION_ERROR)
 @patch.multiple(diagnostics, TOLERANCE=INTEGRATION_ERROR)
 def main(toys: int, seed: int, tables: tuple[str, ...]) -> None:
@@ -223,9 +236,13 @@ def main(toys: int, seed: int, tables: tuple[str, ...]) -> None:
             toys * 3 // 5,
         ),
     }
-    for name in tables or [*studies, "random"]:
+    for name in tables or [*studies, "random", "null"]:
         if name == "random":
             pages.update(PAGE, name, random_table(toys * 2 // 5, seed))
+        elif name == "null":
+            headers = ["bins, events per template", "false signals", "without a warning"]
+            rows = [null_row(case, toys * 2 // 5, seed) for case in fit_cases.searches()]
+            pages.update(PAGE, name, pages.table(headers, rows))
         else:
             headers, cases, count = studies[name]
             pages.update(PAGE, name, pages.table(headers, [row(case, count, seed) for case in cases]))

@@ -112,3 +112,17 @@ def test_a_bayes_factor_compares_hypotheses_on_the_same_corrected_templates(seed
     at_zero = 0.02 / result.sources["signal"]["strength"]["upper"]["0.02"]
     assert any("corrects for that" in note for note in result.diagnostics["notes"])
     assert result.log_bayes_factors["signal"] == pytest.approx(np.log(0.1 / at_zero), abs=0.3)
+
+
+def test_a_template_of_one_event_a_bin_seldom_fakes_a_signal(monkeypatch):
+    case = fit_cases.peak(100, 100, yields=(0, 750))
+    specs = [specify(toy.data, sources(toy)) for toy in map(case.draw, np.random.default_rng(0).spawn(60))]
+
+    def false_signals():
+        return np.mean(
+            [each["sources"]["signal"]["yield"]["interval95"][0] > 0 for each in infer_many(specs)]
+        )
+
+    sharpened = false_signals()
+    monkeypatch.setattr(bias, "WORST_BIN", 1.0)
+    assert sharpened < 0.3 < false_signals()

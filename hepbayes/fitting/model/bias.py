@@ -23,9 +23,12 @@ TOLERATED = 0.05
 LOOK_ALIKE = 0.1
 # In a bin whose shape is below the first, the first-order formula overshoots. Below the second, the prior's
 # mean is mostly its neighbours' prediction, and has less noise than its variance says.
-FEW_EVENTS, SMOOTHED_EVENTS = 0.03, 1.2
+FEW_EVENTS, SMOOTHED_EVENTS = 0.02, 0.7
 # Where one simulated event stands for more than the first in the data, a shape gains up to the second.
-HEAVY_EVENT, EXTRA_SHAPE = 12.0, 2.1
+HEAVY_EVENT, EXTRA_SHAPE = 12.0, 2.8
+# Bins of one simulated event do the most harm, and together. Once there are well over the second of them,
+# their events count as heavier by the first.
+WORST_BIN, MANY_BINS = 3.0, 8.0
 
 
 def remove_bias(models: Models) -> Models:
@@ -51,20 +54,25 @@ def remove_bias(models: Models) -> Models:
 
 
 def _sharpened(models: Models) -> Models:
-    """Narrow, in place, the sparse bins of a free template that the data swamp.
+    """Narrow, in place, the sparse bins of a free template that the data swamp and another source can claim.
 
     A gamma distribution of shape 1 is highest at zero, so a signal could take all of such a bin's events. No
-    shift of the template prevents that.
+    shift of the template prevents that. The other bins keep their widths, and so most of the total's.
     """
-    fit, is_free = models.rough, models.layout.is_free[:, None]
-    x = fit.variances / (fit.shapes + 1e-300) * fit.values[..., None] * is_free
-    if x.max() <= HEAVY_EVENT:
+    fit, layout = models.rough, models.layout
+    x = fit.variances / (fit.shapes + 1e-300) * fit.values[..., None] * layout.is_free[:, None]
+    if WORST_BIN * x.max() <= HEAVY_EVENT:
         return models
-    x = np.maximum(x, HEAVY_EVENT)
-    shape = fit.shapes * fit.values[..., None] / x
-    factors = 1 + EXTRA_SHAPE * (1 - (HEAVY_EVENT / x) ** 2) / (1 + shape)
+    shape = fit.shapes * fit.values[..., None] / np.maximum(x, 1)
+    shares = fit.own / fit.events[..., None]
+    contested = np.zeros_like(x)
+    contested[:, layout.varied] = 1 - shares / shares.sum(1, keepdims=True)
+    near_one = (2 * shape / (1 + shape * shape)) ** 2
+    many = 1 - 1 / (1 + (np.vecdot(near_one, contested)[..., None] / MANY_BINS) ** 2)
+    heavy = 1 - (HEAVY_EVENT / np.maximum(x * (1 + (WORST_BIN - 1) * near_one * many), HEAVY_EVENT)) ** 2
+    factors = 1 + EXTRA_SHAPE * heavy * contested / (1 + shape)
     for channel, part in _by_channel(models, factors):
-        channel.scale[...] /= part[:, models.layout.strength_of[channel.components]]
+        channel.scale[...] /= part[:, layout.strength_of[channel.components]]
     return replace(models)  # without the rough fit of the old templates
 
 

@@ -181,6 +181,8 @@ class ToysResult:
             message = f"'auto' ran out of iterations in {share}. They are in every figure."
             yield {"code": "not-settled", "message": message}
         measured = [quantity for quantity in self.quantities.values() if quantity.error.any()]
+        if names := [quantity.name for quantity in measured if not quantity.error.all()]:
+            yield _about(names, "no-error", "the pulls leave out the toys whose error is zero")
         if names := [quantity.name for quantity in measured if _under_covers(quantity)]:
             yield _about(names, "under-coverage", f"68% intervals cover less than {_LEAST_COVERAGE:.0%}")
         # The posterior's mean of an absent signal is positive by construction, at the others' expense.

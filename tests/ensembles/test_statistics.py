@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -73,3 +75,11 @@ def test_a_toy_without_an_error_has_no_pull_but_counts_against_the_coverage():
     quantity = Quantity("x", "bin", np.zeros(4), np.array([1.0, -1, 1, 5]), np.array([2.0, 2, 2, 0]))
     assert quantity.pulls.tolist() == [0.5, -0.5, 0.5]
     assert quantity.figures["coverage68"].value == 0.75
+
+
+def test_toys_that_have_no_pull_are_not_left_out_silently():
+    error = np.array([1.0, 0.0, 1.0])
+    quantities = {"g.yield": Quantity("g.yield", "yield", np.zeros(3), np.zeros(3), error)}
+    result = replace(result_of(x=np.zeros(3)), quantities=quantities)
+    (warning,) = result.to_dict()["diagnostics"]["warnings"]
+    assert (warning["code"], warning["quantities"]) == ("no-error", ["g.yield"])

@@ -19,7 +19,7 @@ FULL_RESULTS = 200  # toys for what only a whole result holds: warnings and χ²
 RANDOM_PROBLEMS = 100
 PAGE = "unfold-method.md"
 LOWEST, HIGHEST = 0.62, 0.76
-MAY_NOT_COVER = {"prior-dominated", "uncertain-fakes", "fakes-by-purity", "no-area"}
+MAY_NOT_COVER = {"prior-dominated", "uncertain-fakes", "fakes-by-purity", "no-area", "sparse-response"}
 
 
 def covered(ensemble: toys.Toys) -> Floats:

@@ -19,11 +19,14 @@ from hepbayes.unfolding.solution import Solution
 _LARGE_BIAS = 1.0  # in statistical errors
 _POOR_FIT = 1e-3
 _CLEAR_TOTAL = 2.0  # in errors
+_FEW_SIMULATED = 5.0  # effective events
 
 _WARNINGS = {
     "data-left-out": "{events:.6g} events were left out: no simulated event is reconstructed in {where}.",
     "not-measured": "The prior or the efficiency is zero in true {where}. The result there is 0 ± 0, which "
     "is no measurement.",
+    "sparse-response": "Fewer than {few:g} simulated events are reconstructed from true {where}, so the "
+    "errors there may not cover. Merge true bins, or simulate more events.",
     "negative-bins": "The result is negative in {where}, where less was seen than is subtracted.",
     "no-area": "The result's total, {total:.3g} events, is not clearly above zero. So it has no shape to "
     "normalise, and the errors don't hold. Drop --normalise.",
@@ -78,6 +81,10 @@ def _of_bins(solution: Solution, left_out: float) -> Iterator[Finding]:
     unmeasured = ~unfolder.measurable[: unfolder.bins]
     if solution.publication.inside(unmeasured).any():
         yield "not-measured", {"where": _bins(solution, problem.truth_axes, unmeasured)}
+    response = problem.model.response
+    few = response.migration.sum(0) ** 2 < _FEW_SIMULATED * response.migration_variance.sum(0)
+    if solution.publication.inside(few := few & ~unmeasured).any():
+        yield "sparse-response", {"few": _FEW_SIMULATED, "where": _bins(solution, problem.truth_axes, few)}
     if (solution.events < 0).any():
         yield "negative-bins", {"where": _bins(solution, problem.truth_axes, solution.events < 0)}
     total = solution.publication.inside(solution.events).sum()

@@ -389,3 +389,12 @@ def test_the_margins_against_the_folded_normal_distribution():
 def test_a_single_bin(fakes):
     result = unfold([500], [[80]], truth=[100], fakes=[fakes], truth_axis="y")
     assert result.unfolded == pytest.approx([500 * 100 / (80 + fakes)])
+
+
+@pytest.mark.parametrize(("events", "weight", "warned"), [(4, 1, True), (4, 30, True), (6, 0.01, False)])
+def test_a_true_bin_with_hardly_any_simulated_events_is_named(events, weight, warned):
+    counts = np.diag([500.0, 100, events])
+    response = histogram(weight * counts, weight**2 * counts)
+    result = unfold([50, 10, 1], response, truth_axis="y")
+    messages = {each["code"]: each["message"] for each in result.record["diagnostics"]["warnings"]}
+    assert ("bin 3" in messages.get("sparse-response", "")) == warned

@@ -126,3 +126,11 @@ def test_a_template_of_one_event_a_bin_seldom_fakes_a_signal(monkeypatch):
     sharpened = false_signals()
     monkeypatch.setattr(bias, "WORST_BIN", 1.0)
     assert sharpened < 0.3 < false_signals()
+
+
+def test_a_warning_does_not_overstate_a_tiny_template():
+    result = hepbayes.fit([50, 50, 150, 50], {"s": [0, 0, 1, 0], "b": [1000] * 4})
+    (message,) = (
+        each["message"] for each in result.diagnostics["warnings"] if each["code"] == "sparse-template"
+    )
+    assert f"6 events or fewer, and must describe {result.sources['s']['yield']['mean']:.0f}." in message

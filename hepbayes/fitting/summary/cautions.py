@@ -11,6 +11,7 @@ import numpy as np
 
 from hepbayes.arrays import Floats
 from hepbayes.fitting.model.models import Models
+from hepbayes.fitting.templates.gamma import LEAST_FREE_SHAPE
 
 # A correction of more σ than the first is worth a note. One above the second leaves a bias of its own.
 NOTABLE_SHIFT, LARGEST_SHIFT = 0.3, 0.8
@@ -19,10 +20,9 @@ NOTABLE_SHIFT, LARGEST_SHIFT = 0.3, 0.8
 OUTWEIGHED, SWAMPED = 5.0, 50.0
 
 
-def sparse_templates(models: Models, row: int, strengths: Floats) -> Iterator[tuple[str, str]]:
-    """Warnings, as code and message, on one model with these fitted strengths."""
-    events, fitted = models.widths[row] ** -2, strengths * models.totals[row]
-    shift = models.bias[row]
+def sparse_templates(models: Models, row: int, fitted: Floats) -> Iterator[tuple[str, str]]:
+    """Warnings, as code and message, on one model with these `fitted` events under each strength."""
+    events, shift = models.widths[row] ** -2, models.bias[row]
     # A source that adds little to the uncertainty can't spoil it.
     variances = fitted**2 / events
     matters = variances > 0.25 * max(variances.max(), fitted.sum())
@@ -32,10 +32,17 @@ def sparse_templates(models: Models, row: int, strengths: Floats) -> Iterator[tu
         if too_large or (ratio > OUTWEIGHED and events[index] < _filled_bins(models, row, index)):
             yield (
                 "sparse-template",
-                f"The template of {models.layout.strengths[index].name} is worth about {events[index]:,.0f} "
-                f"events, and must describe {fitted[index]:,.0f}. With these bins, the results may be biased "
+                f"The template of {models.layout.strengths[index].name} is worth {worth(events[index])}, "
+                f"and must describe {fitted[index]:,.0f}. With these bins, the results may be biased "
                 "and their errors too small. Use --rebin, or simulate more events.",
             )
+
+
+def worth(events: float) -> str:
+    """A template's effective events. The fewest are counted as more, so that its prior stays proper."""
+    if events <= LEAST_FREE_SHAPE + 0.5:
+        return f"{LEAST_FREE_SHAPE:g} events or fewer"
+    return f"about {events:,.0f} events"
 
 
 def corrections(shift: float) -> Iterator[str]:

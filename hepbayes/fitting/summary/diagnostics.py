@@ -12,7 +12,7 @@ from hepbayes.arrays import Floats
 from hepbayes.errors import ConvergenceError
 from hepbayes.fitting.integration.effort import FEWEST_EVENTS, TOLERANCE
 from hepbayes.fitting.integration.marginalisation import Joint, Node
-from hepbayes.fitting.summary.cautions import corrections, sparse_templates
+from hepbayes.fitting.summary.cautions import corrections, sparse_templates, worth
 from hepbayes.fitting.summary.variance import Spread
 
 Caution = tuple[str, str]
@@ -59,13 +59,14 @@ def warnings(
 ) -> list[dict[str, str]]:
     """Everything about this fit that deserves a second look."""
     node = joint.nodes[int(spread.probabilities.argmax())]
-    strengths = node.posterior.mean[joint.layout.first_strength : joint.layout.first_nuisance]
+    yields = {entry.name: node.posterior.mean[row] for row, entry in enumerate(joint.layout.entries)}
+    fitted = np.array([yields[strength.name] for strength in joint.layout.strengths])
     cautions = [
         *_poor_fit(joint, goodness),
         *_at_edges(joint, found["labels"], found["sources"]),
         *_on_grid(joint),
         *_alike(joint, spread),
-        *sparse_templates(node.models, node.row, strengths),
+        *sparse_templates(node.models, node.row, fitted),
         *_tiny_templates(joint, node),
     ]
     return [{"code": code, "message": message} for code, message in cautions]
@@ -154,6 +155,6 @@ def _tiny_templates(joint: Joint, node: Node) -> Iterator[Caution]:
         if (events := node.models.widths[node.row, index] ** -2) <= FEWEST_EVENTS:
             yield (
                 "tiny-template",
-                f"The template of {joint.layout.strengths[index].name} is worth {events:.2g} events, so its "
+                f"The template of {joint.layout.strengths[index].name} is worth {worth(events)}, so its "
                 "strength has too long a tail for a mean and a deviation. Quote its yield, or an interval.",
             )

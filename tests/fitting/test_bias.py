@@ -134,3 +134,15 @@ def test_a_warning_does_not_overstate_a_tiny_template():
         each["message"] for each in result.diagnostics["warnings"] if each["code"] == "sparse-template"
     )
     assert f"6 events or fewer, and must describe {result.sources['s']['yield']['mean']:.0f}." in message
+
+
+def test_templates_of_equal_weight_need_no_correction_however_many_bins():
+    """Their slopes cancel, but only at the true strengths."""
+    x = np.linspace(0, 1, 20_000)
+    shapes = {"b": np.exp(-x), "s": 0.2 + np.exp(-((x - 0.3) ** 2) / 0.08), "t": 0.2 + x * x}
+    templates = {name: np.rint(size * shapes[name]) for name, size in {"b": 200, "s": 2000, "t": 500}.items()}
+    result = hepbayes.fit(sum(templates.values()), templates)
+    assert not any("corrects for that" in note for note in result.diagnostics["notes"])
+    for name, template in templates.items():
+        found = result.sources[name]["yield"]
+        assert found["mean"] == pytest.approx(template.sum(), abs=0.1 * found["std"])

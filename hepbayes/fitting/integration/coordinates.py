@@ -97,10 +97,10 @@ def guess(models: Models, plain: bool = False) -> Guess:
     """Fit the strengths roughly, and choose the coordinates from that. `plain` ones are all square roots."""
     layout = models.layout
     fit = models.rough
-    value, information, variance = fit.polished()
+    value, information, variance = fit.polished
     room = np.minimum(value - fit.low, fit.low + fit.span - value)
     narrow = np.einsum("mjj->mj", information) ** -0.5
-    information *= narrow[:, None] * narrow[:, :, None]
+    information = information * (narrow[:, None] * narrow[:, :, None])
     wide = narrow * np.sqrt(np.einsum("mjj->mj", np.linalg.inv(information)))
     clear = room > CLEAR * wide
 

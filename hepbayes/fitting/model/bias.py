@@ -38,10 +38,13 @@ def remove_bias(models: Models) -> Models:
         return models
     models = _sharpened(models)
     fit = models.rough
-    contents = fit.shapes * fit.values[..., None]
-    excess = fit.variances * fit.values[..., None] ** 2
-    slope = mean_slope(contents, excess)[:, layout.varied] / fit.values[:, layout.varied]
-    shift = _shift(fit.information(), slope)
+    # The sources' slopes largely cancel, so over many bins a few percent in the strengths would matter.
+    values = fit.values.copy()
+    values[:, layout.varied] = fit.polished[0]
+    contents = fit.shapes * values[..., None]
+    excess = fit.variances * values[..., None] ** 2
+    slope = mean_slope(contents, excess)[:, layout.varied] / values[:, layout.varied]
+    shift = _shift(fit.information(values), slope)
     size = models.bias[...] = np.sqrt(np.maximum(np.vecdot(shift[..., 0], slope), 0))
     if size.max() <= TOLERATED:
         return models

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -62,14 +63,15 @@ class RoughFit:
         expected = values[:, None] @ self.shapes
         return expected, expected + (values * values)[:, None] @ self.variances
 
-    def information(self) -> Floats:
+    def information(self, values: Floats) -> Floats:
         """Fisher's, on the varied strengths, with their priors'."""
-        of_data = self.own / self.predict(self.values)[1] @ self.own.mT
+        of_data = self.own / self.predict(values)[1] @ self.own.mT
         information: Floats = of_data + np.diag(self.prior_width**-2)
         return information
 
+    @cached_property
     def polished(self) -> tuple[Floats, Floats, Floats]:
-        """Finish by Fisher's scoring. Returns the varied values, their information, and bins' variances."""
+        """The varied values after Fisher's scoring, their information, and the bins' variances."""
         low, high, precision = self.low, self.low + self.span, self.prior_width**-2
         value, values = self.values[:, self._varied], self.values.copy()
         for _ in range(10):

@@ -29,7 +29,8 @@ def covered(ensemble: toys.Toys) -> Floats:
 
 def coverage(ensemble: toys.Toys) -> str:
     """Averaged over bins, and in the worst bin."""
-    return f"{covered(ensemble).mean():.2f} ({covered(ensemble).min():.2f})"
+    shares = covered(ensemble)
+    return f"{shares.mean():.2f} ({shares.min():.2f})"
 
 
 def is_warned(result: dict[str, Any]) -> bool:
@@ -101,7 +102,7 @@ def same_data_row(case: Case, name: str, fakes: Floats) -> list[str]:
     truth = np.linalg.solve(case.probabilities, case.expected - fakes).astype(float)
     assert truth.min() > 0
     own = case.run()
-    return twin_row(case, own, name, replace(own, truth=truth[None]), case.probabilities @ truth + fakes)
+    return twin_row(case, own, name, own._replace(truth=truth[None]), case.probabilities @ truth + fakes)
 
 
 def twin_row(case: Case, own: toys.Toys, name: str, twin: toys.Toys, expected: Floats) -> list[str]:

@@ -20,6 +20,7 @@ from hepbayes.fitting.model.layout import Layout
 from hepbayes.fitting.model.rough import RoughFit
 
 POINTS_AT_ONCE = 4096
+_LOG_TWO_PI = np.log(2 * np.pi)
 
 
 class State(NamedTuple):
@@ -91,7 +92,7 @@ class Models:
         theta = points[:, varied + sized :]
         values = np.empty((len(self), len(layout.strengths), points.shape[-1]))
         values[:, layout.varied] = np.maximum(points[:, :varied], LEAST)
-        log_prior = self.log_flat[:, None] - 0.5 * (theta * theta + np.log(2 * np.pi)).sum(1)
+        log_prior = self.log_flat[:, None] - 0.5 * (theta * theta + _LOG_TWO_PI).sum(1)
         for index, strength in enumerate(layout.strengths):
             if strength.prior.kind == "fixed":
                 values[:, index] = max(strength.prior.parameters[0], LEAST)

@@ -4,7 +4,9 @@ Run it as `python -m benchmarks.fit_coverage`. It needs iminuit, and half an hou
 """
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 from unittest.mock import patch
 
@@ -15,6 +17,7 @@ from iminuit.cost import Template
 
 from benchmarks import fit_cases, pages, random_mixtures, top_mass
 from benchmarks.fit_cases import Experiment, Mixture, Scan
+from benchmarks.targets import HIGHEST, LOWEST, MOST_BIAS
 from hepbayes import Family
 from hepbayes.arrays import Floats
 from hepbayes.errors import HepbayesError
@@ -33,7 +36,7 @@ INTEGRATION_ERROR = 0.04
 FULL_RESULTS = 20  # toys for what only a whole result holds: its warnings
 RANDOM_FITS = 100
 METHODS = "`--as-published`", "iminuit", "default"
-LOWEST, HIGHEST, MOST_BIAS = 0.62, 0.76, 0.3
+OVERALL = "all cover", "worst bias", "targets missed"
 
 # Each toy's estimate and error, by quantity. A failed fit has NaN.
 Estimates = dict[str, Floats]
@@ -217,35 +220,42 @@ def _over_fits(fits: list[list[Score]], place: int) -> list[str]:
     return [*map(pages.median_and_range, zip(*figures, strict=True)), counts]
 
 
+def yields_table(cases: list[Mixture], count: int, seed: int) -> str:
+    headers = ["bins, events per template", *METHODS, *OVERALL, "warned"]
+    return pages.table(headers, [row(case, count, seed) for case in cases])
+
+
+def masses_table(count: int, seed: int) -> str:
+    headers = ["data, events per template", *METHODS[::2], *OVERALL]
+    return pages.table(headers, [row(case, count, seed) for case in fit_cases.scans()])
+
+
+def null_table(count: int, seed: int) -> str:
+    headers = ["bins, events per template", "false signals", "without a warning"]
+    return pages.table(headers, [null_row(case, count, seed) for case in fit_cases.searches()])
+
+
+# Each table, and the share of --toys that it can afford.
+TABLES: dict[str, tuple[Callable[[int, int], str], float]] = {
+    "yields": (partial(yields_table, fit_cases.mixtures()), 1),
+    "corners": (partial(yields_table, fit_cases.corners()), 0.4),
+    "masses": (masses_table, 0.6),
+    "random": (random_table, 0.4),
+    "null": (null_table, 0.4),
+}
+
+
 @click.command()
 @click.option("--toys", default=1000, help="Experiments for a row of yields; fewer for the slower tables.")
 @click.option("--seed", default=1997)
-@click.argument("tables", nargs=-1, type=click.Choice(["yields", "corners", "masses", "random", "null"]))
+@click.argument("tables", nargs=-1, type=click.Choice(TABLES))
 @patch.multiple(effort, TARGET=INTEGRATION_ERROR, TOLERANCE=INTEGRATION_ERROR)
 @patch.multiple(diagnostics, TOLERANCE=INTEGRATION_ERROR)
 def main(toys: int, seed: int, tables: tuple[str, ...]) -> None:
     """Measure these TABLES, or all."""
-    overall = ["all cover", "worst bias", "targets missed"]
-    of_yields = ["bins, events per template", *METHODS, *overall, "warned"]
-    studies: dict[str, tuple[list[str], list[Mixture] | list[Scan], int]] = {
-        "yields": (of_yields, fit_cases.mixtures(), toys),
-        "corners": (of_yields, fit_cases.corners(), toys * 2 // 5),
-        "masses": (
-            ["data, events per template", *METHODS[::2], *overall],
-            fit_cases.scans(),
-            toys * 3 // 5,
-        ),
-    }
-    for name in tables or [*studies, "random", "null"]:
-        if name == "random":
-            pages.update(PAGE, name, random_table(toys * 2 // 5, seed))
-        elif name == "null":
-            headers = ["bins, events per template", "false signals", "without a warning"]
-            rows = [null_row(case, toys * 2 // 5, seed) for case in fit_cases.searches()]
-            pages.update(PAGE, name, pages.table(headers, rows))
-        else:
-            headers, cases, count = studies[name]
-            pages.update(PAGE, name, pages.table(headers, [row(case, count, seed) for case in cases]))
+    for name in tables or TABLES:
+        measure, share = TABLES[name]
+        pages.update(PAGE, name, measure(round(share * toys), seed))
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ import numpy as np
 
 from benchmarks import pages
 from benchmarks.papers.migration import MATRICES
+from benchmarks.targets import HIGHEST, LOWEST
 from benchmarks.unfold_cases import SEED, TOYS, Case, cases, paper_cases, random_case
 from hepbayes.arrays import Floats
 from hepbayes.unfolding import solve, toys
@@ -18,7 +19,6 @@ from hepbayes.unfolding import solve, toys
 FULL_RESULTS = 200  # toys for what only a whole result holds: warnings and χ²
 RANDOM_PROBLEMS = 100
 PAGE = "unfold-method.md"
-LOWEST, HIGHEST = 0.62, 0.76
 MAY_NOT_COVER = {"prior-dominated", "uncertain-fakes", "fakes-by-purity", "no-area", "sparse-response"}
 
 

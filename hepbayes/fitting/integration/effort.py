@@ -14,6 +14,7 @@ from hepbayes.arrays import Bools, Floats, Ints
 from hepbayes.fitting.integration.newton import Maximum
 from hepbayes.fitting.integration.points import FULL_ROUND
 from hepbayes.fitting.model.models import Models
+from hepbayes.fitting.templates.gamma import LEAST_FREE_SHAPE
 
 # A probable model pursues TARGET while its fit is cheap. Any model pursues TOLERANCE while its budget lasts.
 TARGET = 0.006
@@ -25,15 +26,13 @@ IMPROBABLE = 3.0
 NEGLIGIBLE = 12.0
 # Rounds of this size know their errors well enough to be averaged.
 POOLED = 2048
-# The strength of a template of fewer effective events has no variance that sampling could settle.
-FEWEST_EVENTS = 6.0
 
 
 def largest_errors(models: Models, noise: Floats) -> Floats:
     """Each model's error, from the `noise` of its moments. Strengths without a variance are left out."""
     layout, noise = models.layout, noise.copy()
     unbounded = np.flatnonzero(layout.counts_events)
-    has_variance = models.widths[:, unbounded] ** -2 > FEWEST_EVENTS
+    has_variance = models.widths[:, unbounded] ** -2 > LEAST_FREE_SHAPE
     for offset in (1, 1 + layout.quantities):
         noise[:, offset + layout.first_strength + unbounded] *= has_variance
     errors: Floats = np.sqrt(noise.max(1))

@@ -10,10 +10,11 @@ import numpy as np
 
 from hepbayes.arrays import Floats
 from hepbayes.errors import ConvergenceError
-from hepbayes.fitting.integration.effort import FEWEST_EVENTS, TOLERANCE
+from hepbayes.fitting.integration.effort import TOLERANCE
 from hepbayes.fitting.integration.marginalisation import Joint, Node
 from hepbayes.fitting.summary.cautions import corrections, sparse_templates, worth
 from hepbayes.fitting.summary.variance import Spread
+from hepbayes.fitting.templates.gamma import LEAST_FREE_SHAPE
 
 Caution = tuple[str, str]
 
@@ -152,7 +153,7 @@ def _alike(joint: Joint, spread: Spread) -> Iterator[Caution]:
 
 def _tiny_templates(joint: Joint, node: Node) -> Iterator[Caution]:
     for index in np.flatnonzero(joint.layout.counts_events).tolist():
-        if (events := node.models.widths[node.row, index] ** -2) <= FEWEST_EVENTS:
+        if (events := node.models.widths[node.row, index] ** -2) <= LEAST_FREE_SHAPE:
             yield (
                 "tiny-template",
                 f"The template of {joint.layout.strengths[index].name} is worth {worth(events)}, so its "

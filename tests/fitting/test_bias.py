@@ -6,7 +6,7 @@ import hepbayes
 from benchmarks import fit_cases
 from hepbayes.fitting.inference import infer_many
 from hepbayes.fitting.integration import effort
-from hepbayes.fitting.model import bias
+from hepbayes.fitting.model import bias, faint
 from hepbayes.fitting.specify import specify
 from hepbayes.fitting.summary import diagnostics
 
@@ -49,7 +49,7 @@ def test_the_mean_slope_is_that_of_the_exact_likelihood():
         (mean_log_likelihood(1 + step) - mean_log_likelihood(1 - step)) / 2e-4 for step in 1e-4 * np.eye(2)
     ]
     contents, excess = np.array([[signal, strength * events], [0, strength**2 * events]])[:, None, :, None]
-    np.testing.assert_allclose(bias.mean_slope(contents, excess)[0], slopes, rtol=0.03)
+    np.testing.assert_allclose(bias.mean_slopes(contents, excess)[0, :, 0], slopes, rtol=0.03)
 
 
 def test_a_signal_on_an_outweighed_template_is_overestimated_unless_corrected(monkeypatch):
@@ -98,7 +98,7 @@ def test_templates_too_small_for_their_data_are_named(bins, size, yields, correc
 def test_a_signal_cannot_take_the_sparse_bins_of_a_swamped_template(monkeypatch):
     case = fit_cases.peak(100, 100, yields=(250, 10_000))
     sharpened = pulls(case, "yield", 250, count=20).mean()
-    monkeypatch.setattr(bias, "EXTRA_SHAPE", 0.0)
+    monkeypatch.setattr(faint, "NARROWING", 0.0)
     assert sharpened < 1.5 < pulls(case, "yield", 250, count=20).mean()
 
 
@@ -112,20 +112,6 @@ def test_a_bayes_factor_compares_hypotheses_on_the_same_corrected_templates(seed
     at_zero = 0.02 / result.sources["signal"]["strength"]["upper"]["0.02"]
     assert any("corrects for that" in note for note in result.diagnostics["notes"])
     assert result.log_bayes_factors["signal"] == pytest.approx(np.log(0.1 / at_zero), abs=0.3)
-
-
-def test_a_template_of_one_event_a_bin_seldom_fakes_a_signal(monkeypatch):
-    case = fit_cases.peak(100, 100, yields=(0, 750))
-    specs = [specify(toy.data, sources(toy)) for toy in map(case.draw, np.random.default_rng(0).spawn(60))]
-
-    def false_signals():
-        return np.mean(
-            [each["sources"]["signal"]["yield"]["interval95"][0] > 0 for each in infer_many(specs)]
-        )
-
-    sharpened = false_signals()
-    monkeypatch.setattr(bias, "WORST_BIN", 1.0)
-    assert sharpened < 0.3 < false_signals()
 
 
 def test_a_warning_does_not_overstate_a_tiny_template():
@@ -146,3 +132,49 @@ def test_templates_of_equal_weight_need_no_correction_however_many_bins():
     for name, template in templates.items():
         found = result.sources[name]["yield"]
         assert found["mean"] == pytest.approx(template.sum(), abs=0.1 * found["std"])
+
+
+def test_a_correction_that_rests_on_two_bins_would_only_add_scatter(monkeypatch):
+    (case,) = (case for case in fit_cases.mixtures() if case.name.startswith("8 categories"))
+    default = pulls(case, "yield", 60)
+    monkeypatch.setattr(bias, "LEVERAGE", np.inf)
+    assert abs(default.mean()) < 0.3
+    assert default.std() < pulls(case, "yield", 60).std()
+
+
+@pytest.mark.parametrize("background", ["free", "fixed(7.5)", "normal(7.5,0.75)"])
+def test_a_template_of_one_event_a_bin_seldom_fakes_a_signal(background, monkeypatch):
+    case = fit_cases.peak(100, 100, yields=(0, 750))
+    prior = {} if background == "free" else {"background.strength": background}
+    toys = map(case.draw, np.random.default_rng(0).spawn(60))
+    specs = [specify(toy.data, sources(toy), prior=prior) for toy in toys]
+
+    def false_signals():
+        return np.mean(
+            [each["sources"]["signal"]["yield"]["interval95"][0] > 0 for each in infer_many(specs)]
+        )
+
+    narrowed = false_signals()
+    monkeypatch.setattr(faint, "NARROWING", 0.0)
+    assert narrowed < 0.25 < false_signals()
+
+
+@pytest.mark.parametrize("weight", [0.1, 0.5, 2, 10])
+@pytest.mark.parametrize("events", [1, 2, 3])
+def test_events_where_the_simulation_has_none_weigh_no_more_than_an_exact_test_allows(weight, events):
+    """Without a signal, each event there is one of the data's with the chance w / (1 + w)."""
+    background = np.array([400, 200, 80, 20, 3, 0, 0, 0, 0, 0])
+    signal = np.array([0, 0, 0, 0, 0, 0, 0, 300, 400, 300])
+    data = np.rint(weight * background)
+    data[-events:] = 1
+    prior = {"s.yield": "uniform(0,20)", "b.strength": f"fixed({weight})"}
+    result = hepbayes.fit(data, {"s": signal, "b": background}, prior=prior)
+    p_value = (weight / (1 + weight)) ** events
+    assert p_value * np.exp(result.log_bayes_factors["s"]) < 2
+
+
+def test_the_guard_against_false_signals_keeps_a_fixed_templates_total():
+    """The data can't move a total whose events each stand for a thousandth of one."""
+    sources = {"s": [0, 0, 100], "b": [9, 3, 0]}
+    result = hepbayes.fit([0, 0, 1], sources, prior={"b.strength": "fixed(0.001)"})
+    assert result.sources["b"]["yield"]["mean"] == pytest.approx(0.012, rel=0.01)

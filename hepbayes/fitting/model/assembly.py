@@ -13,6 +13,7 @@ from hepbayes.errors import InputError
 from hepbayes.fitting.model import nuisances
 from hepbayes.fitting.model.bias import remove_bias
 from hepbayes.fitting.model.channels import LEAST, ChannelModel
+from hepbayes.fitting.model.faint import guard
 from hepbayes.fitting.model.layout import Layout
 from hepbayes.fitting.model.models import Models
 from hepbayes.fitting.model.yields import LEAST_VARIANCE
@@ -63,8 +64,8 @@ class Assembler:
         models = Models(
             layout, channels, totals, np.sqrt(relative), log_flat, spec.as_published, np.zeros(len(requests))
         )
-        if calibrated:
-            models = remove_bias(models)
+        if calibrated and layout.varied and len(layout.strengths) > 1 and models.widths.max() > 1e-6:
+            models = remove_bias(guard(models))
         return models if self.layout is layout else replace(models, layout=self.layout)
 
     def pooling(self, fit: int) -> tuple[dict[str, str], set[str]]:

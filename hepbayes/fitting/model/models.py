@@ -7,13 +7,13 @@ the factor itself would have to follow a curved valley.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from hepbayes.arrays import Floats, Ints
+from hepbayes.arrays import Bools, Floats, Ints
 from hepbayes.fitting.model import nuisances, yields
 from hepbayes.fitting.model.channels import LEAST, ChannelModel, Evaluation
 from hepbayes.fitting.model.layout import Layout
@@ -39,7 +39,7 @@ class Models:
     """The channels, and for each strength its templates' total, and that total's relative width.
 
     `log_flat` is the log of the flat priors' constant. It makes them flat in yield, unless `as_published`.
-    `bias` is how far the templates' statistics would have shifted the strengths, in σ.
+    `bias` is how far the templates' statistics could have shifted the strengths, in σ.
     """
 
     layout: Layout
@@ -75,6 +75,22 @@ class Models:
     @cached_property
     def rough(self) -> RoughFit:
         return RoughFit(self.layout, self.channels, self.totals)
+
+    def reshaped(self, on_mean: Floats, on_scale: Floats, *, keep_totals: Bools | bool) -> Models:
+        """Multiply the templates in place by [model, strength, bin] factors, and drop the rough fit.
+
+        The factors have the channels' bins end to end.
+        """
+        weight = np.concatenate([channel.weight for channel in self.channels])
+        shapes = self.rough.shapes
+        kept = np.where(keep_totals, (shapes @ weight) / (shapes * on_mean @ weight), 1)[..., None]
+        start = 0
+        for channel in self.channels:
+            bins = slice(start, start := start + len(channel.weight))
+            strengths = self.layout.strength_of[channel.components]
+            channel.mean[...] *= (on_mean[..., bins] * kept)[:, strengths]
+            channel.scale[...] *= (on_scale[..., bins] * kept)[:, strengths]
+        return replace(self)
 
     def cost(self, exact: bool) -> float:
         """Roughly the seconds that one point takes. Budgets count these, so no result depends on a clock."""

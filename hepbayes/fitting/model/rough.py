@@ -63,11 +63,22 @@ class RoughFit:
         expected = values[:, None] @ self.shapes
         return expected, expected + (values * values)[:, None] @ self.variances
 
+    def moments(self, values: Floats) -> tuple[Floats, Floats]:
+        """What each strength adds to the bins' contents, and to their excess variance."""
+        return self.shapes * values[..., None], self.variances * values[..., None] ** 2
+
     def information(self, values: Floats) -> Floats:
         """Fisher's, on the varied strengths, with their priors'."""
         of_data = self.own / self.predict(values)[1] @ self.own.mT
         information: Floats = of_data + np.diag(self.prior_width**-2)
         return information
+
+    @cached_property
+    def best(self) -> Floats:
+        """All strengths' values, with the varied ones polished."""
+        values: Floats = self.values.copy()
+        values[:, self._varied] = self.polished[0]
+        return values
 
     @cached_property
     def polished(self) -> tuple[Floats, Floats, Floats]:

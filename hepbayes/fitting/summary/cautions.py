@@ -28,7 +28,7 @@ def sparse_templates(models: Models, row: int, fitted: Floats) -> Iterator[tuple
     matters = variances > 0.25 * max(variances.max(), fitted.sum())
     for index in np.flatnonzero(matters).tolist():
         ratio = fitted[index] / events[index]
-        too_large = shift > (NOTABLE_SHIFT if ratio > SWAMPED else LARGEST_SHIFT)
+        too_large = ratio > 1 and shift > (NOTABLE_SHIFT if ratio > SWAMPED else LARGEST_SHIFT)
         if too_large or (ratio > OUTWEIGHED and events[index] < _filled_bins(models, row, index)):
             yield (
                 "sparse-template",
@@ -49,7 +49,7 @@ def corrections(shift: float) -> Iterator[str]:
     """A note on a model whose templates were corrected for a shift of so many σ."""
     if shift > NOTABLE_SHIFT:
         yield (
-            f"The templates' uncertain bins would shift the strengths by {shift:.1f}σ. "
+            f"The templates' uncertain bins could shift the strengths by up to {shift:.1f}σ. "
             "The fit corrects for that; --as-published does not."
         )
 

@@ -22,8 +22,6 @@ EXACT_SCALE = 1e-30
 
 # Among neighbours of more than the second, even an empty bin keeps the first as its pseudo-count.
 LEAST_PSEUDO_COUNT, CROWDED = 0.45, 12.0
-# Pseudo-counts are not events: this much of what they add to a shape, on a log scale, is taken back.
-DEFLATION = 0.9
 # The least summed shape of a template, and of all the templates under a free strength. That strength's
 # posterior falls as p^(−Σ shape): it is proper above 1, and has a fourth moment above 5.
 LEAST_SHAPE = 2.0
@@ -73,26 +71,25 @@ def _simulated_prior(
     if as_published:
         shape = np.maximum(sumw, 0) / scale + 1
     else:
-        shape, events = _shrink(sumw / scale, variance / scale**2, layout)
-        mean = _keep_total(np.where(exact, 0, events * scale), scale, positive_total(sumw, variance))
+        shape = _shrink(sumw / scale, variance / scale**2, layout)
+        mean = _keep_total(np.where(exact, 0, shape * scale), scale, positive_total(sumw, variance))
         shape *= np.maximum(LEAST_SHAPE / row_sum(np.where(exact, 0, shape)), 1)
         scale = mean / shape
     return np.where(exact, content / EXACT_SCALE, shape), np.where(exact, EXACT_SCALE, scale)
 
 
-def _shrink(counts: Floats, variance: Floats, layout: Layout) -> tuple[Floats, Floats]:
-    """Return each bin's shape and its mean count.
+def _shrink(counts: Floats, variance: Floats, layout: Layout) -> Floats:
+    """Return each bin's mean count, which is also its shape.
 
     Before its own count A is seen, a bin's content is Gamma(α, m/α) about its neighbours' prediction m.
-    After, it has the shape A + α and the mean (A + α) m / (m + α). That shape is then deflated.
+    After, its mean is (A + α) m / (m + α). The shape A + α would count the neighbours' events a second time.
     """
     predicted, doubt = predict(counts, variance, positive_total(counts, variance), layout)
     alpha = 1 / doubt
     added = np.maximum(alpha, LEAST_PSEUDO_COUNT * predicted / (predicted + CROWDED))
     # A negative count uses up pseudo-counts: cutting it off at zero would inflate the sparse regions.
-    shape = np.maximum(counts + added, 0.3 * added)
-    kept = predicted / (predicted + alpha)
-    return shape * kept**DEFLATION, shape * kept
+    mean: Floats = np.maximum(counts + added, 0.3 * added) * predicted / (predicted + alpha)
+    return mean
 
 
 def _keep_total(mean: Floats, scale: Floats, total: Floats) -> Floats:

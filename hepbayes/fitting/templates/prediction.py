@@ -22,9 +22,9 @@ FULL = 5.0
 # The terms of a content's relative variance about its prediction. Even a flat, smooth template has the first.
 LEAST_DOUBT = 1 / 3
 # It doubles where the bin's own count is this far from the prediction in χ², as at a spike.
-SURPRISE = 10.0
+SURPRISE = 7.0
 # Factors on the template's roughness; on the square of what smoothing adds; and on the slope's square.
-ROUGH, OVERRATED, STEEP = 1.2, 6.0, 0.65
+ROUGH, OVERRATED, STEEP = 1.2, 6.0, 1.1
 
 
 def predict(counts: Floats, variance: Floats, total: Floats, layout: Layout) -> tuple[Floats, Floats]:

@@ -116,6 +116,7 @@ FAULTS = {
     "value and error in one cell": ("b,data\n1,3 ± 1\n2,4 ± 2\n", "holds text such as '3 ± 1'"),
     "pandas' header over counts": ("0,1,2\n5,1,0\n0,6,1\n", "may be pandas' header"),
     "header alone": (HEADER, "no rows of numbers"),
+    "whole rows in quotes": ('"1 2 3"\n"4 5 6"\n', "starts with '\"4 5 6\"'.* one number in each cell"),
     "UTF-16": (CLEAN.encode("utf-16"), "save it as CSV in UTF-8"),
 }
 
@@ -130,6 +131,11 @@ def test_faults_are_named(text, message):
 def test_a_bad_first_cell_does_not_make_a_matrix_lose_its_row(cell):
     with pytest.raises(InputError, match="line 1 of"):
         read(f"{cell},0.5,0.25\n0.5,1,2\n0.25,3,4\n")
+
+
+def test_edges_without_contents_are_named():
+    with pytest.raises(InputError, match="no column of numbers besides"):
+        read("low,high\n0,1\n1,2\n")
 
 
 def test_a_bad_cell_spoils_its_own_column_only():

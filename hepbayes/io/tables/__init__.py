@@ -54,6 +54,11 @@ class TableContents(Contents):
 
     def sole_name(self, matrix: bool = False) -> str:
         names = self.names()
+        if not names:
+            raise InputError(
+                f"{self.file} has no column of numbers besides those that place the bins. "
+                "Add one with the bins' contents."
+            )
         if not matrix and len(self._sheet.numeric) == 3 and grids.leading_edges(self._sheet) is not None:
             return "col3"
         if len(names) > 1 and self._is_grid and (matrix or self._bare):

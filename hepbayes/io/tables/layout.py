@@ -80,7 +80,10 @@ def _sheet(file: str, block: lines.Block) -> Sheet:
     head = _split(texts[:_SAMPLE], delimiter)
     shares = [shape.share(row) for row in head] if shape.numeric else [0.0]
     if not any(shares):
-        raise InputError(f"{file} has no rows of numbers. A table has a header and one row for each bin.")
+        raise InputError(
+            f"{file} has no rows of numbers: the last starts with {texts[-1][:40]!r}. "
+            "A table has a header and one row for each bin, with one number in each cell."
+        )
 
     anchor = shares.index(max(shares))
     comments = [text for number, text in block.comments if number < block.numbers[anchor]]

@@ -24,6 +24,8 @@ USABLE = 0.2
 SERIES = 3e-4
 # With this spread, the surrogate can't be trusted even to find the modes.
 HOPELESS = 1.5
+# A smaller weight has lost its digits, so no ratio of likelihoods can restore it.
+LEAST_WEIGHT = 1e-300
 
 
 class Difference(NamedTuple):
@@ -122,7 +124,7 @@ def _by_regression(models: Models, cloud: Cloud, spread: float) -> Corrected:
     if len(ragged):
         log_density = models[ragged].evaluate(cloud.points[ragged], exact=True)[0]
         log_ratio = np.fmax(log_density - cloud.log_density[ragged], -1e100)
-        change[ragged, 0] = np.where(cloud.weights[ragged] > 0, log_ratio, -1e100)
+        change[ragged, 0] = np.where(cloud.weights[ragged] > LEAST_WEIGHT, log_ratio, -1e100)
         residuals[ragged, 0], unsafe[ragged] = 0, False
 
     ratio, moved, z = residuals[:, :1], residuals[:, 1:], difference.z
@@ -153,7 +155,7 @@ def _features(z: Floats) -> Floats:
 
 
 def _applied(cloud: Cloud, change: Floats, difference: Difference) -> Cloud:
-    log_weights = np.log(cloud.weights + 1e-300) + change[:, 0]
+    log_weights = np.log(np.maximum(cloud.weights, LEAST_WEIGHT)) + change[:, 0]
     largest = log_weights.max(1)
     width = (difference.inverse > 0) / (difference.inverse + 1e-300)
     return cloud._replace(

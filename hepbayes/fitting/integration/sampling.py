@@ -148,12 +148,18 @@ class Moments:
     def pooled(self, other: Moments, share: Floats) -> Moments:
         """The average with an independent cloud, which gets `share` of the weight."""
         new, old = share[:, None], 1 - share[:, None]
+        log_part = other.log_evidence + np.log(share)
+        log_evidence = np.logaddexp(self.log_evidence + np.log(old[:, 0] + 1e-300), log_part)
+        noise = old**2 * self.noise + new**2 * other.noise
+        # A cloud with a far larger evidence makes up most of the average, however little weight it gets.
+        part = np.exp(log_part - log_evidence)
+        noise[:, 0] = (1 - part) ** 2 * self.noise[:, 0] + part**2 * other.noise[:, 0]
         return Moments(
-            np.logaddexp(self.log_evidence + np.log(old[:, 0] + 1e-300), other.log_evidence + np.log(share)),
+            log_evidence,
             old * self.mean + new * other.mean,
             old[..., None] * self.covariance + new[..., None] * other.covariance,
             old[..., None] * self.quantiles + new[..., None] * other.quantiles,
-            old**2 * self.noise + new**2 * other.noise,
+            noise,
         )
 
 

@@ -68,7 +68,11 @@ def _fluctuating(plan: Record, console: Console) -> None:
 
 
 def _figure(figure: Record) -> str:
-    return "–" if figure["value"] is None else measurement(figure["value"], figure["error"] or 0)
+    """Toys of a few events repeat each other, and what little they differ by is the integration's noise."""
+    value, error = figure["value"], figure["error"] or 0
+    if value is None:
+        return "–"
+    return measurement(value, error) if error > 1e-4 * abs(value) else number(value)
 
 
 def _fixed(figure: Record, scale: float = 1, decimals: int = 2) -> str:

@@ -60,7 +60,7 @@ def infer(spec: Specification, map: Map = map) -> FitResult:
         diagnostics={
             "integration": integration,
             "pooling": joint.pooling,
-            "warnings": diagnostics.warnings(joint, spread, found, goodness),
+            "warnings": diagnostics.warnings(joint, absent, spread, found, goodness),
             "notes": [*spec.notes, *diagnostics.notes(joint, probabilities)],
         },
         provenance={"version": __version__, "settings": dict(spec.settings)},

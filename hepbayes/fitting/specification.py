@@ -35,6 +35,7 @@ class Term:
 
     `sumw` and `sumw2` are [point, *bins], and a filled bin without variance is exact. `shapes` holds each
     nuisance's templates as [down or up, point, *bins], and `norms` its factors at θ = −1 and θ = +1.
+    A template that is empty, but may not be in truth, has the weight that an `absent_event` would have had.
     """
 
     source: str
@@ -46,6 +47,7 @@ class Term:
     points: tuple[Point, ...] = ((),)
     shapes: Mapping[str, Floats] = field(default_factory=dict)
     norms: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    absent_event: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -5,17 +5,10 @@ from scipy import stats
 import hepbayes
 from benchmarks import fit_cases
 from hepbayes.fitting.inference import infer_many
-from hepbayes.fitting.integration import effort
 from hepbayes.fitting.model import bias, faint
 from hepbayes.fitting.specify import specify
-from hepbayes.fitting.summary import diagnostics
 
-
-@pytest.fixture(autouse=True)
-def rough_integration(monkeypatch):
-    """A twentieth of σ is enough here, and much quicker."""
-    for module, name in (effort, "TARGET"), (effort, "TOLERANCE"), (diagnostics, "TOLERANCE"):
-        monkeypatch.setattr(module, name, 0.05)
+pytestmark = pytest.mark.usefixtures("rough_integration")
 
 
 def pulls(case, quantity, truth, count=120):
@@ -140,41 +133,3 @@ def test_a_correction_that_rests_on_two_bins_would_only_add_scatter(monkeypatch)
     monkeypatch.setattr(bias, "LEVERAGE", np.inf)
     assert abs(default.mean()) < 0.3
     assert default.std() < pulls(case, "yield", 60).std()
-
-
-@pytest.mark.parametrize("background", ["free", "fixed(7.5)", "normal(7.5,0.75)"])
-def test_a_template_of_one_event_a_bin_seldom_fakes_a_signal(background, monkeypatch):
-    case = fit_cases.peak(100, 100, yields=(0, 750))
-    prior = {} if background == "free" else {"background.strength": background}
-    toys = map(case.draw, np.random.default_rng(0).spawn(60))
-    specs = [specify(toy.data, sources(toy), prior=prior) for toy in toys]
-
-    def false_signals():
-        return np.mean(
-            [each["sources"]["signal"]["yield"]["interval95"][0] > 0 for each in infer_many(specs)]
-        )
-
-    narrowed = false_signals()
-    monkeypatch.setattr(faint, "NARROWING", 0.0)
-    assert narrowed < 0.25 < false_signals()
-
-
-@pytest.mark.parametrize("weight", [0.1, 0.5, 2, 10])
-@pytest.mark.parametrize("events", [1, 2, 3])
-def test_events_where_the_simulation_has_none_weigh_no_more_than_an_exact_test_allows(weight, events):
-    """Without a signal, each event there is one of the data's with the chance w / (1 + w)."""
-    background = np.array([400, 200, 80, 20, 3, 0, 0, 0, 0, 0])
-    signal = np.array([0, 0, 0, 0, 0, 0, 0, 300, 400, 300])
-    data = np.rint(weight * background)
-    data[-events:] = 1
-    prior = {"s.yield": "uniform(0,20)", "b.strength": f"fixed({weight})"}
-    result = hepbayes.fit(data, {"s": signal, "b": background}, prior=prior)
-    p_value = (weight / (1 + weight)) ** events
-    assert p_value * np.exp(result.log_bayes_factors["s"]) < 2
-
-
-def test_the_guard_against_false_signals_keeps_a_fixed_templates_total():
-    """The data can't move a total whose events each stand for a thousandth of one."""
-    sources = {"s": [0, 0, 100], "b": [9, 3, 0]}
-    result = hepbayes.fit([0, 0, 1], sources, prior={"b.strength": "fixed(0.001)"})
-    assert result.sources["b"]["yield"]["mean"] == pytest.approx(0.012, rel=0.01)

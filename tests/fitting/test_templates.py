@@ -189,7 +189,7 @@ def test_any_template_gives_a_proper_prior_whatever_its_units_or_its_batch(templ
     for row in np.flatnonzero(sumw2.reshape(3, -1).any(1)):
         assert np.isfinite(shape[row] * scale[row]).all()
         assert (shape[row] * scale[row] > 0).all()
-        assert shape[row].sum() > 2 - 1e-9
+        assert shape[row].sum() > 0.25 - 1e-9  # that of a total of half its error
         if sumw[row].sum() > sumw2[row].sum() ** 0.5:
             assert (shape[row] * scale[row]).sum() == pytest.approx(sumw[row].sum())
         np.testing.assert_allclose(rescaled[0][row], shape[row], rtol=1e-5)

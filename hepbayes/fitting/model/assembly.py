@@ -18,9 +18,12 @@ from hepbayes.fitting.model.layout import Layout
 from hepbayes.fitting.model.models import Models
 from hepbayes.fitting.model.yields import LEAST_VARIANCE
 from hepbayes.fitting.specification import Point, Specification, Term
-from hepbayes.fitting.templates.gamma import free_strength_factors, gamma_prior
+from hepbayes.fitting.templates.gamma import free_strength_factors, gamma_prior, without_masked
 from hepbayes.fitting.templates.lookup import Lookup
 from hepbayes.histogram import bin_name
+
+# The simulated events in each bin of a template that has none. They only give the guard something to add to.
+ABSENT = 1e-6
 
 
 class Request(NamedTuple):
@@ -84,12 +87,17 @@ class Assembler:
         channel = spec.channels[index]
         terms = [number for number, term in enumerate(spec.terms) if term.channel == channel.name]
         sumw, sumw2, rows = self._templates(terms, requests)
+        sumw, sumw2 = (without_masked(sums, channel.used, channel.axes) for sums in (sumw, sumw2))
         shape, scale = gamma_prior(sumw, sumw2, channel.axes, spec.as_published)
         used = channel.used.ravel()
         weight = channel.weight.ravel()[used]
         scale = scale.reshape(len(scale), -1)[:, used] / weight
         # No bin is quite impossible, so that a model which the data exclude still has a posterior.
         mean = np.maximum(shape.reshape(len(scale), -1)[:, used] * scale, LEAST)[rows]
+        scale = scale[rows]
+        for row, number in enumerate(terms):
+            if event := spec.terms[number].absent_event:
+                mean[:, row], scale[:, row] = ABSENT * event / weight, event / weight
         counts = np.array([each.channels[index].counts.ravel()[used] for each in self.specs])
 
         rates = np.zeros((len(requests), len(terms), 2, len(spec.nuisances)))
@@ -109,7 +117,7 @@ class Assembler:
             counts[[request.fit for request in requests]],
             weight,
             mean,
-            scale[rows],
+            scale,
             rates.reshape(*rates.shape[:2], 2 * len(spec.nuisances)),
             np.concatenate(shifts, axis=1),
             shift_terms,
@@ -195,6 +203,16 @@ def _log_mean_inverse(
 
 def check_possible(spec: Specification) -> None:
     """Refuse data in a bin to which no source of any model can send an event."""
+    if found := impossible_events(spec):
+        raise InputError(
+            f"{found}, but every template is exactly 0 there.\n"
+            "Add a source that reaches it, give the templates their statistics, "
+            "or leave it out with --mask, --range or --rebin."
+        )
+
+
+def impossible_events(spec: Specification) -> str | None:
+    """The first such bin, as in "bin 3 has 2 events"."""
     absent = {strength.name for strength in spec.strengths if strength.prior.support[1] <= 0}
     for channel in spec.channels:
         impossible = channel.used & (channel.counts > 0)
@@ -204,15 +222,12 @@ def check_possible(spec: Specification) -> None:
         if impossible.any():
             index = int(impossible.argmax())
             where = bin_name(channel.axes, index) + (f" of {channel.name}" if len(spec.channels) > 1 else "")
-            raise InputError(
-                f"{where} has {channel.counts.flat[index]:g} events, but every template is exactly 0 there.\n"
-                "Add a source that reaches it, give the templates their statistics, "
-                "or leave it out with --mask, --range or --rebin."
-            )
+            return f"{where} has {channel.counts.flat[index]:g} events"
+    return None
 
 
 def _reach(term: Term) -> Bools:
     """Where a term can have events: anywhere, if it has statistics."""
     templates = np.concatenate([term.sumw, *(sides.max(0) for sides in term.shapes.values())])
-    reach: Bools = (templates.max(0) > 0) | term.sumw2.any()
+    reach: Bools = (templates.max(0) > 0) | (term.sumw2.any() or term.absent_event > 0)
     return reach

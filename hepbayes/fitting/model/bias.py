@@ -44,7 +44,8 @@ def remove_bias(models: Models) -> Models:
     log_tilt = spurious * excess / (contents * excess.sum(1, keepdims=True) + 1e-300)
     tilt = np.exp(log_tilt.clip(-1, 1))
     # A free strength would only make up for a change of total, and so lose its meaning.
-    return models.reshaped(tilt, tilt, keep_totals=models.layout.is_free)
+    tilt = np.where(models.layout.is_free[:, None], models.normalised(tilt), tilt)
+    return models.reshaped(tilt, tilt)
 
 
 def mean_slopes(contents: Floats, excess: Floats) -> Floats:

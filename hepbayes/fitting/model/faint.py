@@ -36,10 +36,11 @@ def guard(models: Models) -> Models:
     spare = contents * _others(faintness * profiles / _others(contents))
     spare *= SPARE_EVENT / np.maximum(spare.sum(-1, keepdims=True), 1)
     event = excess / contents
-    growth = 1 + spare * event / contents
-    contested = _others(faintness**FADING * profiles) / profiles.sum(1, keepdims=True)
+    growth = models.normalised(1 + spare * event / contents)
+    # A source in a single bin can't look smoother than a template does.
+    contested = _others(faintness**FADING * profiles * (1 - profiles)) / profiles.sum(1, keepdims=True)
     narrowing = _narrowing(growth * contents / np.maximum(event, 1e-50), event, contested)
-    return models.reshaped(growth, 1 / narrowing, keep_totals=True)
+    return models.reshaped(growth, 1 / narrowing)
 
 
 def _others(values: Floats) -> Floats:

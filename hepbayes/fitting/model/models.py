@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepbayes.arrays import Bools, Floats, Ints
+from hepbayes.arrays import Floats, Ints
 from hepbayes.fitting.model import nuisances, yields
 from hepbayes.fitting.model.channels import LEAST, ChannelModel, Evaluation
 from hepbayes.fitting.model.layout import Layout
@@ -76,20 +76,20 @@ class Models:
     def rough(self) -> RoughFit:
         return RoughFit(self.layout, self.channels, self.totals)
 
-    def reshaped(self, on_mean: Floats, on_scale: Floats, *, keep_totals: Bools | bool) -> Models:
-        """Multiply the templates in place by [model, strength, bin] factors, and drop the rough fit.
+    def normalised(self, factors: Floats) -> Floats:
+        """Factors [model, strength, bin] on the templates, rescaled so that they change no total."""
+        weight, shapes = np.concatenate([channel.weight for channel in self.channels]), self.rough.shapes
+        rescaled: Floats = factors * ((shapes @ weight) / ((shapes * factors) @ weight))[..., None]
+        return rescaled
 
-        The factors have the channels' bins end to end.
-        """
-        weight = np.concatenate([channel.weight for channel in self.channels])
-        shapes = self.rough.shapes
-        kept = np.where(keep_totals, (shapes @ weight) / (shapes * on_mean @ weight), 1)[..., None]
+    def reshaped(self, on_mean: Floats, on_scale: Floats) -> Models:
+        """Multiply the templates in place, and drop the rough fit. The channels' bins are end to end."""
         start = 0
         for channel in self.channels:
             bins = slice(start, start := start + len(channel.weight))
             strengths = self.layout.strength_of[channel.components]
-            channel.mean[...] *= (on_mean[..., bins] * kept)[:, strengths]
-            channel.scale[...] *= (on_scale[..., bins] * kept)[:, strengths]
+            channel.mean[...] *= on_mean[:, strengths, bins]
+            channel.scale[...] *= on_scale[:, strengths, bins]
         return replace(self)
 
     def cost(self, exact: bool) -> float:

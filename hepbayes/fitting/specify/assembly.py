@@ -78,7 +78,10 @@ def specify(
     norms = systematics.parse_norms(norm)
     factors = systematics.factors(norms, directory)
 
-    kept = terms.build(directory, binnings, strength_of, without_statistics, shapes, factors, notes)
+    guarded = not (as_published or evidence_procedure)
+    kept = terms.build(
+        directory, binnings, strength_of, without_statistics, shapes, factors, notes, guarded=guarded
+    )
     in_use = tuple({strength_of[draft].name: strength_of[draft] for draft in kept}.values())
     tested = strengths.against_absence(parsing.names(bayes_factor), in_use)
     if labels:

@@ -26,14 +26,16 @@ def build(
     shapes: Shapes,
     factors: Factors,
     notes: list[str],
+    *,
+    guarded: bool,
 ) -> dict[Draft, Term]:
-    """The term of each draft that is not empty throughout."""
-    kept = {}
+    """The term of each draft, unless it is empty and can be left out."""
+    every = {}
     for draft in directory.drafts:
         binning, templates = binnings[draft.channel], draft.templates.values()
         sumw = binning.reduce(np.array([template.values for template in templates]))
         sumw2 = binning.reduce(np.array([template.variances for template in templates]))
-        term = Term(
+        every[draft] = Term(
             source=draft.source,
             channel=draft.channel,
             strength=strengths[draft].name,
@@ -44,11 +46,35 @@ def build(
             shapes=shapes.get(draft, {}),
             norms=factors.get(draft, {}),
         )
-        if filled(term, binning.used).any():
+    full = {draft: term for draft, term in every.items() if filled(term, binnings[term.channel].used).any()}
+    kept = {}
+    for draft, term in every.items():
+        if draft in full:
             kept[draft] = term
-    if len(kept) < len(directory.drafts):
+        elif guarded and (event := _absent_event(term, full)):
+            nothing = np.zeros_like(term.sumw[:1])
+            kept[draft] = Term(term.source, term.channel, term.strength, nothing, nothing, absent_event=event)
+            notes.append(
+                f"{draft.address} has no positive content, which would leave one source alone there. "
+                f"The fit allows for its simulation having missed an event, of weight {event:.3g}."
+            )
+    if len(kept) < len(every):
         _report_empty(directory, kept, notes)
     return kept
+
+
+def _absent_event(empty: Term, full: Mapping[Draft, Term]) -> float:
+    """The weight of a source's events in its other channels, or 0 if this one can do without the source.
+
+    It can't if a signal would be left alone, since any event there would then prove that signal.
+    """
+    here = [draft for draft in full if draft.channel == empty.channel]
+    rivals = {full[draft].strength for draft in here}
+    if len(rivals) != 1 or empty.strength in rivals or any(draft.background for draft in here):
+        return 0.0
+    own = [term for term in full.values() if (term.source, term.strength) == (empty.source, empty.strength)]
+    total = sum(np.abs(term.sumw).sum() for term in own)
+    return float(sum(term.sumw2.sum() for term in own) / total) if own and not empty.labels else 0.0
 
 
 def filled(term: Term, used: Bools) -> Bools:

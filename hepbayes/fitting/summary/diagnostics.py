@@ -12,6 +12,7 @@ from hepbayes.arrays import Floats
 from hepbayes.errors import ConvergenceError
 from hepbayes.fitting.integration.effort import TOLERANCE
 from hepbayes.fitting.integration.marginalisation import Joint, Node
+from hepbayes.fitting.model.assembly import impossible_events
 from hepbayes.fitting.summary.cautions import corrections, sparse_templates, worth
 from hepbayes.fitting.summary.variance import Spread
 from hepbayes.fitting.templates.gamma import LEAST_FREE_SHAPE
@@ -56,7 +57,11 @@ def _evidence_error(joint: Joint, probabilities: Floats) -> float:
 
 
 def warnings(
-    joint: Joint, spread: Spread, found: Mapping[str, Any], goodness: Mapping[str, Any]
+    joint: Joint,
+    absent: Mapping[str, Joint],
+    spread: Spread,
+    found: Mapping[str, Any],
+    goodness: Mapping[str, Any],
 ) -> list[dict[str, str]]:
     """Everything about this fit that deserves a second look."""
     node = joint.nodes[int(spread.probabilities.argmax())]
@@ -64,6 +69,7 @@ def warnings(
     fitted = np.array([yields[strength.name] for strength in joint.layout.strengths])
     cautions = [
         *_poor_fit(joint, goodness),
+        *_unrivalled(absent),
         *_at_edges(joint, found["labels"], found["sources"]),
         *_on_grid(joint),
         *_alike(joint, spread),
@@ -98,6 +104,17 @@ def _poor_fit(joint: Joint, goodness: Mapping[str, Any]) -> Iterator[Caution]:
             f"The model does not describe the data. The worst is {where}, with {worst['observed']:.6g} "
             f"events where the templates expect {worst['expected']:.3g} ({worst['residual']:+.1f}σ).",
         )
+
+
+def _unrivalled(absent: Mapping[str, Joint]) -> Iterator[Caution]:
+    for name, without in absent.items():
+        if found := impossible_events(without.spec):
+            yield (
+                "no-background",
+                f"{found[0].upper()}{found[1:]}, and every template but that of {name} is exactly 0 there. "
+                "So its Bayes factor is infinite, and the number given means nothing. Add the background "
+                "that could reach that bin, or widen the bins used to where it has simulated events.",
+            )
 
 
 def _at_edges(joint: Joint, labels: Mapping[str, Any], sources: Mapping[str, Any]) -> Iterator[Caution]:

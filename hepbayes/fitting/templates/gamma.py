@@ -11,10 +11,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hepbayes.arrays import Floats
+from hepbayes.arrays import Bools, Floats
 from hepbayes.fitting.templates.prediction import predict
 from hepbayes.fitting.templates.smoothing import Layout, layout_of
-from hepbayes.fitting.templates.weights import event_weight, positive_total, row_sum
+from hepbayes.fitting.templates.weights import event_weight, nearby_mean, positive_total, row_sum
 from hepbayes.histogram import Axis
 
 # A gamma distribution this narrow leaves the data's Poisson term.
@@ -22,9 +22,8 @@ EXACT_SCALE = 1e-30
 
 # Among neighbours of more than the second, even an empty bin keeps the first as its pseudo-count.
 LEAST_PSEUDO_COUNT, CROWDED = 0.45, 12.0
-# The least summed shape of a template, and of all the templates under a free strength. That strength's
-# posterior falls as p^(−Σ shape): it is proper above 1, and has a fourth moment above 5.
-LEAST_SHAPE = 2.0
+# The least summed shape of all the templates under a free strength. That strength's posterior falls as
+# p^(−Σ shape): it is proper above 1, and has a fourth moment above 5.
 LEAST_FREE_SHAPE = 6.0
 
 # So many bins at a time keep the temporaries in the processor's cache.
@@ -47,6 +46,15 @@ def gamma_prior(
         rows = simulated[start : start + step]
         shape[rows], scale[rows] = _simulated_prior(content[rows], variance[rows], layout, as_published)
     return shape.reshape(sumw.shape), scale.reshape(sumw.shape)
+
+
+def without_masked(sums: Floats, used: Bools, axes: Sequence[Axis]) -> Floats:
+    """Bridge the masked bins of [batch, *bins] sums, so that their contents don't sway their neighbours."""
+    if used.all():
+        return sums
+    flat = sums.reshape(len(sums), -1)
+    bridge = nearby_mean(flat, np.broadcast_to(used.ravel(), flat.shape).astype(float), layout_of(axes))
+    return np.where(used, sums, bridge.reshape(sums.shape))
 
 
 def free_strength_factors(relative_variance: Floats) -> tuple[Floats, Floats]:
@@ -72,8 +80,11 @@ def _simulated_prior(
         shape = np.maximum(sumw, 0) / scale + 1
     else:
         shape = _shrink(sumw / scale, variance / scale**2, layout)
-        mean = _keep_total(np.where(exact, 0, shape * scale), scale, positive_total(sumw, variance))
-        shape *= np.maximum(LEAST_SHAPE / row_sum(np.where(exact, 0, shape)), 1)
+        total = positive_total(sumw, variance)
+        mean = _keep_total(np.where(exact, 0, shape * scale), scale, total)
+        # Smoothing can leave a tiny template less than the one event, or the part of one, that it has.
+        least = np.minimum(total**2 / row_sum(variance), 1)
+        shape *= np.maximum(least / row_sum(np.where(exact, 0, shape)), 1)
         scale = mean / shape
     return np.where(exact, content / EXACT_SCALE, shape), np.where(exact, EXACT_SCALE, scale)
 

@@ -39,7 +39,7 @@ def _typical_weight(sumw: Floats, sumw2: Floats, layout: Layout) -> Floats:
     log_own, events = np.log(own), sumw2 / own**2
 
     is_real = np.minimum(np.maximum(events - 1, 0) + (own / (TOKEN * overall)) ** 2, 1)
-    log_trend = _nearby_mean(log_own, is_real * np.minimum(events, 1), layout)
+    log_trend = nearby_mean(log_own, is_real * np.minimum(events, 1), layout)
     # A geometric mean misses the spread and the signs of the weights, which the whole template measures.
     unit = np.maximum(np.exp(log_trend), own / 10)
     sumw, sumw2 = sumw / unit, sumw2 / unit**2
@@ -52,7 +52,7 @@ def _typical_weight(sumw: Floats, sumw2: Floats, layout: Layout) -> Floats:
     return typical
 
 
-def _nearby_mean(values: Floats, presence: Floats, layout: Layout) -> Floats:
+def nearby_mean(values: Floats, presence: Floats, layout: Layout) -> Floats:
     """A weighted mean over each bin's neighbours or, with none in reach, over all bins."""
     middle = slice(WIDTHS // 2, WIDTHS // 2 + 1)
     means = neighbour_mean(np.concatenate([presence * values, presence]), layout, middle)[:, 0]

@@ -158,7 +158,7 @@ def command(**given: Any) -> None:
 
 def preview(spec: Specification, console: Console) -> None:
     """Show the model, for --dry-run."""
-    from hepbayes.fitting.model.assembly import check_possible
+    from hepbayes.fitting.model.reach import check_possible
     from hepbayes.fitting.specify import outline
     from hepbayes.report import fit_preview
 

@@ -10,7 +10,7 @@ import numpy as np
 from hepbayes import __version__
 from hepbayes.errors import HepbayesError
 from hepbayes.fitting.integration.marginalisation import marginalise
-from hepbayes.fitting.model.assembly import check_possible
+from hepbayes.fitting.model.reach import check_possible
 from hepbayes.fitting.specification import Specification
 from hepbayes.fitting.summary import best_fits, diagnostics, estimates, histograms, postfit, samples, searches
 from hepbayes.fitting.summary.result import FitResult

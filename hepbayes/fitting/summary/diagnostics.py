@@ -12,7 +12,7 @@ from hepbayes.arrays import Floats
 from hepbayes.errors import ConvergenceError
 from hepbayes.fitting.integration.effort import TOLERANCE
 from hepbayes.fitting.integration.marginalisation import Joint, Node
-from hepbayes.fitting.model.assembly import impossible_events
+from hepbayes.fitting.model.reach import impossible_events
 from hepbayes.fitting.summary.cautions import corrections, sparse_templates, worth
 from hepbayes.fitting.summary.variance import Spread
 from hepbayes.fitting.templates.gamma import LEAST_FREE_SHAPE

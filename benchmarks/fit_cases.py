@@ -161,7 +161,7 @@ def _sparse_under_the_signal() -> list[Mixture]:
 
 def searches() -> list[Mixture]:
     """Backgrounds from which a false signal may arise, since few simulated events lie under it."""
-    sparse = "steep tail", "classifier", "3 categories"
+    sparse = "10,000 events", "steep tail", "classifier", "turn-on", "band", "categories"
     return [*mixtures()[:4], *(case for case in mixtures() if any(word in case.name for word in sparse))]
 
 

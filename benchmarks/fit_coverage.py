@@ -95,7 +95,7 @@ def truth_of(case: Mixture | Scan) -> dict[str, float]:
     return truth
 
 
-def specification(case: Mixture | Scan, toy: Experiment, as_published: bool) -> Specification:
+def specification(case: Mixture | Scan, toy: Experiment, **options: Any) -> Specification:
     axes = (Axis(top_mass.EDGES),) if isinstance(case, Scan) else tuple(map(Axis.of_size, toy.data.shape))
     if isinstance(case, Mixture) and case.categories:
         axes = (Axis.of_categories([str(row) for row in range(len(toy.data))]), *axes[1:])
@@ -104,13 +104,13 @@ def specification(case: Mixture | Scan, toy: Experiment, as_published: bool) -> 
     if isinstance(case, Scan):
         signal = Family("mass", dict(zip(case.grid.tolist(), signals, strict=True)))
     sources = {"signal": signal, "background": background}
-    return specify(from_contents(toy.data, toy.data, axes, ""), sources, as_published=as_published)
+    return specify(from_contents(toy.data, toy.data, axes, ""), sources, **options)
 
 
 def ours(case: Mixture | Scan, toys: list[Experiment], as_published: bool) -> Estimates:
     found = {quantity: np.full((len(toys), 2), np.nan) for quantity in truth_of(case)}
     for start in range(0, len(toys), BATCH):
-        specs = [specification(case, toy, as_published) for toy in toys[start : start + BATCH]]
+        specs = [specification(case, toy, as_published=as_published) for toy in toys[start : start + BATCH]]
         for number, result in enumerate(infer_many(specs), start):
             if isinstance(result, HepbayesError):
                 continue
@@ -148,7 +148,7 @@ def is_warned(result: FitResult) -> bool:
 
 def warned(case: Mixture, toys: list[Experiment]) -> float:
     """How often the result says that its errors may not cover."""
-    results = [infer(specification(case, toy, as_published=False)) for toy in toys[:FULL_RESULTS]]
+    results = [infer(specification(case, toy)) for toy in toys[:FULL_RESULTS]]
     return float(np.mean([*map(is_warned, results)]))
 
 
@@ -185,10 +185,13 @@ def row(case: Mixture | Scan, count: int, seed: int) -> list[str]:
 def null_row(case: Mixture, count: int, seed: int) -> list[str]:
     """How often the 95% interval excludes zero when the data hold no signal, and then without a warning."""
     case = replace(case, yields=(0, case.yields[1]))
-    results = [infer(specification(case, toy, as_published=False)) for toy in experiments(case, count, seed)]
-    false = [result for result in results if result.sources["signal"]["yield"]["interval95"][0] > 0]
-    silent = [result for result in false if not is_warned(result)]
-    return [case.name, *(f"{len(some) / count:.0%}" for some in (false, silent))]
+    toys, cells = experiments(case, count, seed), [case.name]
+    for prior in ({}, {"background.strength": f"fixed({truth_of(case)['background strength']})"}):
+        results = [infer(specification(case, toy, prior=prior)) for toy in toys]
+        false = [result for result in results if result.sources["signal"]["yield"]["interval95"][0] > 0]
+        silent = [result for result in false if not is_warned(result)]
+        cells += [f"{len(some) / count:.0%}" for some in (false, silent)]
+    return cells
 
 
 def random_table(count: int, seed: int) -> str:
@@ -231,7 +234,7 @@ def masses_table(count: int, seed: int) -> str:
 
 
 def null_table(count: int, seed: int) -> str:
-    headers = ["bins, events per template", "false signals", "without a warning"]
+    headers = ["bins, events per template", "background free", "unwarned", "background fixed", "unwarned"]
     return pages.table(headers, [null_row(case, count, seed) for case in fit_cases.searches()])
 
 

@@ -29,10 +29,10 @@ def remove_bias(models: Models) -> Models:
     """Tilt the templates in place. The models come back with the most that each could have shifted, in σ."""
     fit, varied = models.rough, models.layout.varied
     # The sources' slopes largely cancel, so over many bins a few percent in the strengths would matter.
-    contents, excess = fit.moments(fit.best)
+    contents, excess = fit.moments()
     values = fit.best[:, varied]
     slopes = mean_slopes(contents, excess)[:, varied] / values[..., None]
-    covariance = _covariance(fit.information(fit.best))
+    covariance = _covariance(fit.information())
     _, models.bias[...] = _shift(covariance, slopes.sum(-1))
     if models.bias.max() <= TOLERATED:
         return models

@@ -25,8 +25,7 @@ HEAVY_EVENT, HUGE_EVENT = 1.0, 50.0
 
 def guard(models: Models) -> Models:
     """Change the templates in place, keeping their totals. Arrays are [model, strength, bin]."""
-    fit = models.rough
-    contents, excess = fit.moments(fit.best)
+    contents, excess = models.rough.moments()
     contents += 1e-200  # in the channels that a source is not in
     faintness = _faintness(models, contents, excess)
     if not faintness.any():

@@ -86,10 +86,11 @@ class Models:
         """Multiply the templates in place, and drop the rough fit. The channels' bins are end to end."""
         start = 0
         for channel in self.channels:
-            bins = slice(start, start := start + len(channel.weight))
+            bins = slice(start, start + len(channel.weight))
             strengths = self.layout.strength_of[channel.components]
             channel.mean[...] *= on_mean[:, strengths, bins]
             channel.scale[...] *= on_scale[:, strengths, bins]
+            start = bins.stop
         return replace(self)
 
     def cost(self, exact: bool) -> float:

@@ -63,13 +63,13 @@ class RoughFit:
         expected = values[:, None] @ self.shapes
         return expected, expected + (values * values)[:, None] @ self.variances
 
-    def moments(self, values: Floats) -> tuple[Floats, Floats]:
-        """What each strength adds to the bins' contents, and to their excess variance."""
-        return self.shapes * values[..., None], self.variances * values[..., None] ** 2
+    def moments(self) -> tuple[Floats, Floats]:
+        """What each strength's `best` value adds to the bins' contents, and to their excess variance."""
+        return self.shapes * self.best[..., None], self.variances * self.best[..., None] ** 2
 
-    def information(self, values: Floats) -> Floats:
-        """Fisher's, on the varied strengths, with their priors'."""
-        of_data = self.own / self.predict(values)[1] @ self.own.mT
+    def information(self) -> Floats:
+        """Fisher's at the `best` values, on the varied strengths, with their priors'."""
+        of_data = self.own / self.predict(self.best)[1] @ self.own.mT
         information: Floats = of_data + np.diag(self.prior_width**-2)
         return information
 

@@ -73,8 +73,9 @@ def _absent_event(empty: Term, full: Mapping[Draft, Term]) -> float:
     if len(rivals) != 1 or empty.strength in rivals or any(draft.background for draft in here):
         return 0.0
     own = [term for term in full.values() if (term.source, term.strength) == (empty.source, empty.strength)]
-    total = sum(np.abs(term.sumw).sum() for term in own)
-    return float(sum(term.sumw2.sum() for term in own) / total) if own and not empty.labels else 0.0
+    if not own or empty.labels:
+        return 0.0
+    return float(sum(term.sumw2.sum() for term in own) / sum(np.abs(term.sumw).sum() for term in own))
 
 
 def filled(term: Term, used: Bools) -> Bools:
